@@ -1,0 +1,45 @@
+"""k-means over chunks, so that the points never have to be in memory together."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+
+from benchmark.contract import product
+
+Chunks = Callable[[], Iterable[Tensor]]
+
+
+def nearest(points: Tensor, centres: Tensor) -> Tensor:
+    closeness = product(points, centres).sub_(0.5 * centres.square().sum(1))
+    return torch.from_numpy(closeness.numpy().argmax(1)) if points.is_cpu else closeness.argmax(1)
+
+
+def cluster_sums(chunks: Iterable[Tensor], centres: Tensor) -> tuple[Tensor, Tensor]:
+    """For each centre, the sum of the points nearest to it and their number, in float64."""
+    sums = torch.zeros_like(centres, dtype=torch.float64)
+    counts = sums.new_zeros(len(centres))
+    for points in chunks:
+        words = nearest(points, centres)
+        sums += torch.zeros_like(centres).scatter_add_(0, words[:, None].expand_as(points), points)
+        counts += words.bincount(minlength=len(centres))
+    return sums, counts
+
+
+def lloyd(chunks: Chunks, centres: Tensor, iterations: int, tolerance: float = 0.0) -> Tensor:
+    """Stops early once the centres' summed squared movement is within `tolerance`. An empty cluster stays put."""
+    for _ in range(iterations):
+        sums, counts = cluster_sums(chunks(), centres)
+        moved = torch.where(counts[:, None] > 0, sums / counts[:, None], centres).to(centres.dtype)
+        movement, centres = (moved - centres).square().sum(), moved
+        if movement <= tolerance:
+            break
+    return centres
+
+
+def kmeans_centres(features: Tensor, count: int) -> Tensor:
+    """A quick start for trainable codewords, from torch's random stream."""
+    start = features[torch.randperm(max(count, len(features)))[:count] % len(features)]
+    if len(features) < count:  # Identical codewords would get identical gradients for ever.
+        return start + 0.1 * features.std(correction=0) * torch.randn_like(start)
+    return lloyd(lambda: features.split(4096), start, iterations=10)

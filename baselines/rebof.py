@@ -1,0 +1,79 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from baselines.recurrence import GatedRecurrence, sigmoid_gradient
+from benchmark.contract import mean_weights, product
+
+
+class ReBoF(GatedRecurrence):
+    """Recurrent bag of features: a gated histogram of memberships, averaged over time.
+
+    `inputs` stacks the paper's W_r, W_z and V, and `recurrent` its U_r, U_z and V_h.
+    """
+
+    citation = (
+        "Krestenitis, Passalis, Iosifidis, Gabbouj and Tefas, Recurrent Bag-of-Features for Visual Information "
+        "Analysis, Pattern Recognition, 2020"
+    )
+
+    def __init__(self, in_dim: int, codewords: int = 512) -> None:
+        super().__init__(in_dim, codewords)
+
+    def pool_steps(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        readout = self.out_dim * mean_weights(mask, embedded).T[..., None]
+        return _Scan.apply(embedded.transpose(0, 1), self.recurrent.to(embedded.dtype), readout)  # type: ignore[no-any-return]
+
+
+class _Scan(torch.autograd.Function):
+    """Equations 8 to 13. Products take operands of the projection's type, and the state keeps the readout's.
+
+    Padding needs no mask: it comes last, and its readout weights are zero. The backward pass is written out so
+    that each recurrent matrix gets its gradient from one large product instead of one small one a step.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, recurrent: Tensor, readout: Tensor) -> Tensor:
+        (time, batch, _), size = projected.shape, recurrent.shape[1]
+        state = readout.new_full((batch, size), 1 / size)
+        output = torch.zeros_like(state)
+        operands = projected.new_empty(2, time, batch, size)
+        to_gates, to_codewords = recurrent.split(2 * size)
+        ctx.steps = []
+        for step, weight, previous, gated in zip(projected, readout, *operands, strict=True):
+            gates = product(previous.copy_(state), to_gates).add_(step[:, : 2 * size]).to(state.dtype).sigmoid_()
+            reset, update = gates.split(size, 1)
+            logits = product(gated.copy_(reset * state), to_codewords).add_(step[:, 2 * size :]).to(state.dtype)
+            # Below -30 the sigmoid is exp, so lifting a whole row to there keeps d / sum(d) and stops underflow.
+            similarity = logits.sub_(logits.amax(1, keepdim=True).add_(30).clamp_(max=0)).sigmoid_()
+            membership = similarity * similarity.sum(1, keepdim=True).reciprocal_()
+            ctx.steps.append((state, reset, update, similarity, membership))
+            state = state.lerp(membership, update)
+            output.addcmul_(state, weight)
+        ctx.save_for_backward(operands, recurrent, readout)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, to_output: Tensor) -> tuple[Tensor, Tensor, None]:
+        operands, recurrent, readout = ctx.saved_tensors
+        _, time, batch, size = operands.shape
+        from_gates, from_codewords = (matrix.T.contiguous() for matrix in recurrent.split(2 * size))
+        to_projected = operands.new_empty(time, batch, 3 * size)
+        to_state = torch.zeros_like(to_output)
+        for index in reversed(range(time)):
+            state, reset, update, similarity, membership = ctx.steps[index]
+            to_step = to_projected[index]
+            to_state.addcmul_(to_output, readout[index])
+            to_membership = to_state * update
+            to_step[:, size : 2 * size] = sigmoid_gradient((membership - state).mul_(to_state), update)
+            to_state -= to_membership
+            to_logits = to_membership.mul_(membership)
+            to_logits.addcmul_(membership, to_logits.sum(1, keepdim=True), value=-1)
+            to_step[:, 2 * size :] = to_logits.addcmul_(to_logits, similarity, value=-1)
+            to_gated = product(to_step[:, 2 * size :], from_codewords).to(state.dtype)
+            to_state.addcmul_(to_gated, reset)
+            to_step[:, :size] = sigmoid_gradient(to_gated.mul_(state), reset)
+            to_state += product(to_step[:, : 2 * size], from_gates).to(state.dtype)
+        parts = zip(to_projected.flatten(0, 1).split(2 * size, 1), operands.flatten(1, 2), strict=True)
+        return to_projected, torch.cat([product(gradient.T, operand.T) for gradient, operand in parts]), None

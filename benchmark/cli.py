@@ -1,0 +1,111 @@
+"""The `poolbench` command: a thin shell over the Python functions. Heavy imports wait until a command needs them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import benchmark
+import datasets_builders
+import leaderboard
+from datasets_builders.catalogue import BUILDERS
+from datasets_builders.errors import UserError
+
+app = typer.Typer(
+    help="The benchmark for temporal pooling. Start with `poolbench demo`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Dataset = Annotated[Path, Argument(help="A folder that `build` wrote.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Precision = Annotated[str, Option(help="auto, float32 or bfloat16. auto is bfloat16 on a CPU that has it.")]
+Workers = Annotated[int | None, Option(help="How many work at once. Default: one for each core.")]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None and value is not False}
+
+
+@app.command()
+def demo(out: Annotated[Path, Option(help="The folder to write.")] = Path("poolbench-demo")) -> None:
+    """Build, run and report on small built-in videos. Needs no download."""
+    benchmark.demo(out)
+    print(f"\nPlots and tables: {out / 'report' / 'index.html'}")
+
+
+@app.command("list")
+def list_(kind: Annotated[str | None, Argument(help="datasets, extractors, methods or protocols.")] = None) -> None:
+    """Show what can be built and run."""
+    from benchmark.listing import describe
+
+    print(describe(kind))
+
+
+@app.command()
+def build(
+    dataset: Annotated[str, Argument(help=f"One of: {', '.join(BUILDERS)}.")],
+    out: Annotated[Path, Option(help="The folder to write.")],
+    source: Annotated[Path | None, Option(help="The data as downloaded: a folder, or a zip, tar or rar.")] = None,
+    features: Annotated[Path | None, Option(help="One .npy file for each video, in place of --source.")] = None,
+    splits: Annotated[Path | None, Option(help="The official split lists.")] = None,
+    classes: Annotated[str | None, Option(help="The classes to use, as A,B,C.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of the folds or the generator. Default: 0.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch the official files that were not given.")] = False,
+    extractor: Annotated[
+        str | None, Option(help="A timm model or one of `list extractors`. Default: inception_v3.tv_in1k.")
+    ] = None,
+    decoder: Annotated[str, Option(help="pyav or decord.")] = "pyav",
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: Workers = None,
+    materialize: Annotated[bool, Option("--materialize", help="Store features in every row.")] = False,
+    name: Annotated[str | None, Option(help="The dataset's name in tables.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Turn videos or features into a HuggingFace dataset."""
+    settings = _given(locals())
+    datasets_builders.build(settings.pop("dataset"), **settings)
+
+
+@app.command()
+def run(
+    dataset: Dataset,
+    methods: Annotated[
+        list[str], Option("--method", "-m", help="A name or a .py file, with parameters: rebof:codewords=256.")
+    ],
+    out: Annotated[Path, Option(help="The folder for records. Runs that it holds are skipped.")],
+    seeds: Annotated[int | None, Option(help="How many seeds. Default: 3.")] = None,
+    protocol: Annotated[str, Option(help="standard or paper, with parameters: standard:lr=1e-3.")] = "standard",
+    epochs: Annotated[int | None, Option(help="Train exactly this long, on the whole training split.")] = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: Workers = None,
+    threads: Annotated[int, Option(help="CPU threads for each run.")] = 1,
+    quiet: Quiet = False,
+) -> None:
+    """Train and test methods over repeated seeds."""
+    settings = _given(locals())
+    benchmark.run(**settings)
+
+
+@app.command()
+def report(
+    results: Annotated[Path, Argument(help="A folder that `run` wrote.")],
+    out: Annotated[Path | None, Option(help="Also write tables, figures and index.html here.")] = None,
+) -> None:
+    """Print accuracy and timing tables."""
+    leaderboard.report(results, out=out)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="poolbench")
+    except (UserError, leaderboard.ResultsError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,29 @@
+"""One fold's training, validation and test examples."""
+
+from collections.abc import Sequence
+
+from benchmark.sequences import Sequences
+from datasets_builders import examples
+from datasets_builders.errors import require
+from datasets_builders.examples import Example
+from datasets_builders.reading import BuiltDataset
+from datasets_builders.splits import hold_out
+
+VALIDATION_PARTS = 6
+
+
+def split_validation(built: BuiltDataset, train: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Hold out whole source groups. Joins chain all groups together, so each side is paired anew."""
+    clips, classes = built.clips_of(train), built.manifest.source_classes
+    held = hold_out(clips, VALIDATION_PARTS, seed, built.hashes)
+    make = examples.rejoin if built.manifest.joined else examples.single
+    fit, validation = (make([clip for clip in clips if (clip.id in held) == side], classes) for side in (False, True))
+    require(
+        bool(validation),
+        "The training split has too few groups to hold any out for validation. Give --epochs to train without it.",
+    )
+    return fit, validation
+
+
+def as_sequences(built: BuiltDataset, rows: Sequence[Example]) -> Sequences:
+    return Sequences.of([built.step_rows(example.clips) for example in rows], [example.label for example in rows])

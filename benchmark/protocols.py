@@ -1,0 +1,60 @@
+"""How a method is trained. docs/protocols.md gives the reasons."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from datasets_builders import specs
+from datasets_builders.errors import require, unknown
+from datasets_builders.manifest import Manifest
+
+DESCRIPTIONS = {
+    "standard": "poolbench's own: standardised features, one classifier for all, stops on validation groups",
+    "paper": "The recipe of the ReBoF paper for poolers, and of the SST paper for encoders",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    lr: float
+    batch_size: int
+    epochs: int | None = None
+    """Exactly this many, on the whole training split. None stops on validation."""
+    until_fitted: bool = False
+    """Stop before `epochs` once training accuracy reaches 99.9%."""
+    standardise: bool = False
+    label_smoothing: float = 0.0
+    version: int = 1
+    """Raised whenever a change to training would change results, so that old records are not mixed in."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    changed: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return specs.label(self.name, self.changed)
+
+    def recipe(self, manifest: Manifest, method: str) -> Recipe:
+        if self.name == "standard":
+            recipe = Recipe(lr=3e-4, batch_size=64, standardise=True, label_smoothing=0.1)
+        elif manifest.kind == "images":
+            recipe = Recipe(lr=1e-3, batch_size=128, epochs=100)
+        elif manifest.joined and method != "mean":
+            recipe = Recipe(lr=1e-5, batch_size=32, epochs=200, until_fitted="epochs" not in self.changed)
+        else:
+            recipe = Recipe(lr=1e-5, batch_size=32, epochs=800 if manifest.builder == "utkinect" else 50)
+        return replace(recipe, **self.changed)
+
+
+def parse_protocol(spec: str, epochs: int | None) -> Protocol:
+    name, given = specs.parse(spec)
+    if name not in DESCRIPTIONS:
+        raise unknown("protocol", name, DESCRIPTIONS)
+    if epochs is not None:
+        given["epochs"] = str(epochs)
+    changed = specs.bind(name, {"lr": 0.0, "batch_size": 0, "epochs": 0}, given)
+    for key in given:
+        require(changed.get(key, 0) > 0, f"{key} must be above zero, not {given[key]}.")
+    return Protocol(name, changed)

@@ -1,0 +1,80 @@
+"""Examples as row numbers into one shared array of steps, so that a join costs no memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_RESIDENT_BYTES = 2**28
+_CHUNK_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Sequences:
+    rows: np.ndarray
+    """Every example's rows, end to end."""
+    lengths: np.ndarray
+    starts: np.ndarray
+    labels: Tensor
+
+    @classmethod
+    def of(cls, rows: Sequence[np.ndarray], labels: Sequence[int]) -> "Sequences":
+        lengths = np.array([len(example) for example in rows])
+        return cls(np.concatenate(rows), lengths, lengths.cumsum() - lengths, torch.tensor(labels))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def padded(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and mask, both (batch, time). Padding repeats the last real row."""
+        lengths = self.lengths[examples, None]
+        time = np.arange(lengths.max())
+        return self.rows[self.starts[examples, None] + np.minimum(time, lengths - 1)], time < lengths
+
+    def in_batches(self, most_steps: int) -> Iterator[np.ndarray]:
+        """For evaluation: similar lengths together, and otherwise examples that share a clip."""
+        first, last = self.rows[self.starts], self.rows[self.starts + self.lengths - 1]
+        order = np.lexsort((np.minimum(first, last), -self.lengths))
+        while len(order):
+            size = max(1, most_steps // self.lengths[order[0]])
+            yield order[:size]
+            order = order[size:]
+
+
+class Steps:
+    """Hands out float32 rows of the shared array on a device, shifted and scaled if that is asked for."""
+
+    def __init__(self, array: np.ndarray, device: torch.device, standardise_by: np.ndarray | None = None) -> None:
+        self.device, self.shape = device, array.shape[1:]
+        self._source = torch.from_numpy(array)
+        self.shift: Tensor | None = None
+        self.scale: Tensor | None = None
+        if standardise_by is not None:
+            self.shift, self.scale = (value.to(device) for value in self._moments(np.unique(standardise_by)))
+        room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else _RESIDENT_BYTES
+        self._ready = self._convert(self._source) if 4 * array.size <= room else None
+
+    def take(self, rows: np.ndarray) -> Tensor:
+        index = torch.from_numpy(rows.reshape(-1))
+        if self._ready is None:
+            taken = self._convert(self._source.index_select(0, index))
+        else:
+            taken = self._ready.index_select(0, index.to(self.device))
+        return taken.view(*rows.shape, *self.shape)
+
+    def _convert(self, values: Tensor) -> Tensor:
+        values = values.to(self.device, torch.float32, copy=True)
+        return values if self.shift is None or self.scale is None else values.sub_(self.shift).mul_(self.scale)
+
+    def _moments(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Each feature's mean, and one scale for all, so that rare features are not blown up."""
+        total = squares = torch.zeros((), dtype=torch.float64)
+        origin = self._source[rows[0]].reshape(-1, self.shape[-1])[0].double()  # Against cancellation.
+        count, size = 0, max(1, _CHUNK_VALUES // self._source[0].numel())
+        for start in range(0, len(rows), size):
+            chunk = self._source[rows[start : start + size]].flatten(0, -2).double() - origin
+            total, squares, count = total + chunk.sum(0), squares + chunk.square_().sum(0), count + len(chunk)
+        variance = (squares / count - (total / count) ** 2).mean()
+        return (origin + total / count).float(), torch.where(variance > 0, variance.rsqrt(), 1).float()

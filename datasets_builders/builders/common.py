@@ -1,0 +1,48 @@
+"""Steps that several builders take."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from datasets_builders.archives import open_source
+from datasets_builders.clips import Clip
+from datasets_builders.downloads import Download
+from datasets_builders.errors import require, unknown
+from datasets_builders.files import VIDEO_SUFFIXES, ByName, folded
+
+Location = str | Path | None
+
+
+def given_or_downloaded(given: Location, official: Download, download: bool, option: str) -> Location:
+    return given or (official.fetch(option) if download else None)
+
+
+def as_list(values: str | Iterable[object]) -> list[str]:
+    """From `a,b,c` on the command line, or any sequence in Python."""
+    items = values.split(",") if isinstance(values, str) else map(str, values)
+    return [item.strip() for item in items if item.strip()]
+
+
+def choose_classes(wanted: str | Iterable[str], known: Sequence[str]) -> list[str]:
+    """The wanted classes, spelled and ordered as in `known`, so that the way they were typed changes nothing."""
+    spelling = {folded(name): name for name in known}
+    chosen = set()
+    for name in as_list(wanted):
+        if folded(name) not in spelling:
+            raise unknown("class", name, known)
+        require(folded(name) not in chosen, f"--classes names {name} twice. Give each class once.")
+        chosen.add(folded(name))
+    require(len(chosen) >= 2, "--classes needs two classes or more, separated by commas.")
+    return [name for name in known if folded(name) in chosen]
+
+
+def locate(clips: Iterable[Clip], source: Location, features: Location) -> tuple[list[Clip], dict[str, str]]:
+    """Give each clip the video or feature file that is named after its id. Also returns those that have none."""
+    require(not (source and features), "Give --source or --features, not both.")
+    if not (location := source or features):
+        return list(clips), {}
+    files = ByName(open_source(location), {".npy"} if features else VIDEO_SUFFIXES, stems=True)
+    clips = [replace(clip, source=files.get(clip.id)) for clip in clips]
+    suffix = ".npy" if features else ".avi"
+    missing = {clip.id: f"{clip.label}/{clip.id}{suffix}: not under {location}" for clip in clips if not clip.source}
+    return clips, missing

@@ -1,0 +1,62 @@
+"""The dataset card: YAML that `load_dataset` reads, then a description for people."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import yaml
+
+from datasets_builders.hashing import digest
+from datasets_builders.manifest import Manifest
+
+_SEAL = "\n<!-- Written by poolbench: {} -->\n"
+
+
+def render_card(manifest: Manifest, facts: Sequence[str], flaws: Sequence[str]) -> bytes:
+    configs = {
+        **manifest.folds,
+        "clips": {"train": manifest.clip_files},
+        **({"steps": {"train": manifest.step_files}} if manifest.step_files else {}),
+    }
+    header = {
+        "pretty_name": manifest.name,
+        "task_categories": ["image-classification" if manifest.kind == "images" else "video-classification"],
+        "tags": ["poolbench"],
+        "configs": [
+            {
+                "config_name": name,
+                "default": index == 0,
+                "data_files": [{"split": split, "path": files} for split, files in splits.items()],
+            }
+            for index, (name, splits) in enumerate(configs.items())
+        ],
+    }
+    sections = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
+        f"# {_text(manifest.name)}",
+        f"Built by poolbench. Fingerprint: `{manifest.fingerprint}`.",
+        manifest.credit,
+        "## Use",
+        "`datasets.load_dataset(FOLDER)` gives the examples: `id`, `label`, `clips` and `groups`. The `clips` "
+        "configuration says which rows of the `steps` configuration hold each clip's features. "
+        "`datasets_builders.load(FOLDER)` gives rows with their `features` put together.",
+        "## Contents",
+        "\n".join(f"- {_text(fact)}" for fact in facts),
+        "## Known flaws",
+        "\n".join(f"- {_text(flaw)}" for flaw in flaws) or "The audit found none.",
+        "## Recipe",
+        "\n".join(f"    {line}" for line in json.dumps(manifest.recipe, indent=2).splitlines()),
+    ]
+    body = ("\n\n".join(filter(None, sections)) + "\n").encode()
+    return body + _SEAL.format(digest(body)[:16]).encode()
+
+
+def is_untouched(card: bytes) -> bool:
+    """Whether poolbench wrote this card and nobody has edited it since."""
+    size = len(_SEAL.format("0" * 16))
+    return card[-size:] == _SEAL.format(digest(card[:-size])[:16]).encode()
+
+
+def _text(value: str) -> str:
+    """Escape Markdown. An underscore inside a word has no meaning there, and ids are full of them."""
+    return re.sub(r"([\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(value.split()))

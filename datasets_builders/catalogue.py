@@ -1,0 +1,43 @@
+"""The builders, by name."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from datasets_builders import specs
+from datasets_builders.errors import require, unknown
+from datasets_builders.options import Options
+
+if TYPE_CHECKING:
+    from datasets_builders.clips import Listing
+    from datasets_builders.manifest import Manifest
+
+# Name: the function under datasets_builders.builders that lists the clips, and a line for `poolbench list`.
+BUILDERS = {
+    "complex-ucf": ("ucf:complex_ucf", "AB and BA joins of ten UCF101 classes"),
+    "shapes": ("shapes:shapes", "The built-in AB and BA videos of a moving disc"),
+}
+
+
+def build(dataset: str, /, *, out: str | Path, **settings: Any) -> "Manifest":
+    """Build `dataset` into the folder `out` and return its manifest.
+
+    The settings are the options of `poolbench build`: those of `Options`, and the builder's own, such as
+    `source`, `splits` and `classes`.
+    """
+    from datasets_builders.pipeline import build_listing
+    from datasets_builders.publishing import check_destination
+
+    if dataset not in BUILDERS:
+        raise unknown("dataset", dataset, BUILDERS)
+    builder: Callable[..., Listing] = resolve_name(f"datasets_builders.builders.{BUILDERS[dataset][0]}")
+    common = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
+    own = specs.defaults(builder)
+    flags = ", ".join(f"--{name.replace('_', '-')}" for name in own)
+    for name in settings:
+        require(name in own, f"`build {dataset}` has no option --{name.replace('_', '-')}. Its own are {flags}.")
+    common["extractor"] = common.get("extractor") or getattr(builder, "extractor", None)
+    check_destination(Path(out))  # Before any archive is unpacked.
+    return build_listing(replace(builder(**settings), builder=dataset), out, Options(**common))

@@ -1,0 +1,54 @@
+"""What a builder returns: clips, their labels and groups, and how they are split."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datasets_builders.sampling import Sampling
+
+# A video or .npy file, the image files of a video's frames, or features that are already in memory.
+Source = Path | tuple[Path, ...] | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    id: str
+    label: str
+    group: str
+    """Clips of one group (a subject, or cuts of one recording) never lie on both sides of a split that we make."""
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: list[str]
+    test: list[str]
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    classes: list[str]
+    clips: list[Clip]
+    sampling: Sampling
+    folds: list[Fold] | int
+    """The clip ids of each fold, or how many seeded folds to make."""
+    seed: int = 0
+    given_split: bool = False
+    """The folds are official or the user's own, so a flaw in them is reported and kept."""
+    joined: bool = False
+    """Examples are all ordered pairs of classes instead of single clips."""
+    images: bool = False
+    """Each clip is one (height, width, channels) picture for a trainable front end."""
+    identity: dict[str, Any] | None = None
+    """Stands for the clips' own hashes in the fingerprint: a generator's version, or the hashes of bulk files."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Where each clip that has no source was looked for, by id."""
+    notes: list[str] = field(default_factory=list)
+    """Flaws that the builder saw in the labels. They go on the card."""
+    credit: str = ""
+    builder: str = "custom"
+    """Set by `build`. The paper protocol trains on UTKinect for longer than on the rest."""

@@ -1,0 +1,92 @@
+"""Run an extractor over many videos: decoding in worker processes, inference in threads, results in the cache."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from datasets_builders import cache, limits
+from datasets_builders.decoding import Resize, Undecodable, VideoSource, count_frames, read_frames
+from datasets_builders.errors import UserError
+from datasets_builders.progress import progress_bars
+from datasets_builders.workers import Worker, WorkerLost, spread
+
+
+class BadClip(Exception):
+    """This clip cannot give features. The others are still tried, so that all bad ones are named at once."""
+
+
+@dataclass
+class Video:
+    """One clip's frames, decoded on demand in a worker."""
+
+    source: VideoSource
+    decoder: str
+    worker: Worker
+    info: dict[str, Any] = field(default_factory=dict)
+    """Kept beside the features."""
+
+    def count(self, at_most: int | None = None) -> int:
+        return max(self.worker.stream(count_frames, self.source, at_most, timeout=limits.DECODER_SILENCE_SECONDS))
+
+    def read(self, wanted: Sequence[int], resize: Resize) -> Iterator[np.ndarray]:
+        arguments = self.source, wanted, resize, self.decoder
+        frames = self.worker.stream(read_frames, *arguments, timeout=limits.DECODER_SILENCE_SECONDS)
+        return (frame for frame in frames if frame is not None)
+
+
+class Job(Protocol):
+    @property
+    def cache_key(self) -> dict[str, Any]:
+        """Everything but the video that decides the values."""
+
+    def __call__(self, video: Video) -> Iterator[np.ndarray]:
+        """The video's rows, a few at a time."""
+
+
+def extract(
+    job: Job,
+    sources: Mapping[str, VideoSource],
+    problems: dict[str, str],
+    *,
+    decoder: str,
+    workers: int,
+    quiet: bool,
+    title: str = "Extracting",
+) -> dict[str, cache.Entry]:
+    """Features for each source, by its hash. What goes wrong is added to `problems`, also by hash.
+
+    Once the build is sure to fail, the remaining videos are only decoded, so that the full list comes quickly.
+    """
+    paths = {sha: cache.entry_path("features", [job.cache_key, decoder, sha]) for sha in sources}
+    entries = {sha: entry for sha, path in paths.items() if (entry := cache.fetch(path))}
+
+    def process(worker: Worker, sha: str) -> None:
+        video, started = Video(sources[sha], decoder, worker), time.perf_counter()
+        try:
+            if problems:
+                video.count()
+            else:
+                entries[sha] = cache.store(
+                    paths[sha], job(video), lambda: {**video.info, "seconds": time.perf_counter() - started}
+                )
+        except (Undecodable, BadClip) as error:
+            problems[sha] = str(error)
+        except WorkerLost as error:
+            problems[sha] = f"the decoder failed: {error}"
+        except UserError as error:
+            raise UserError(f"{describe(video.source)}: {error}") from None
+
+    pending = [sha for sha in sources if sha not in entries]
+    with progress_bars(quiet) as bars:
+        bars.console.print(f"{title}: {len(pending):,} videos to decode, {len(entries):,} in the cache.")
+        bar = bars.add_task(title, total=len(pending))
+        for _ in spread(process, pending, [Worker() for _ in range(workers)]):
+            bars.advance(bar)
+    return entries
+
+
+def describe(source: VideoSource) -> str:
+    return str(source[0].parent if isinstance(source, tuple) else source)

@@ -1,0 +1,1 @@
+"""Extractors turn frames into features. docs/extractors.md gives the contract for a user's own."""

@@ -1,0 +1,75 @@
+"""Feed sampled frames, or windows of frames, to a network."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from datasets_builders.decoding import Resize
+from datasets_builders.errors import UserError, require
+from datasets_builders.extraction import BadClip, Video
+from datasets_builders.hardware import choose_device, choose_precision
+from datasets_builders.plugins import authors_traceback
+from datasets_builders.sampling import Sampling
+
+
+class StepJob:
+    def __init__(self, extractor: Any, recipe: dict[str, Any], sampling: Sampling, device: str, precision: str) -> None:
+        self.extractor, self.sampling = extractor, sampling
+        self.device = torch.device(choose_device(device))
+        self.precision = choose_precision(precision, self.device.type)
+        self.window: int = getattr(extractor, "window", 1)
+        self.resize = Resize(
+            getattr(extractor, "size", None), getattr(extractor, "short_side", None), getattr(extractor, "crop", False)
+        )
+        if isinstance(extractor, torch.nn.Module):
+            extractor.to(self.device).eval()
+        if hasattr(extractor, "prepare"):
+            extractor.prepare(self.device, getattr(torch, self.precision))
+        else:
+            self.precision = "float32"
+        # A few frames keep a CPU's activations in its cache. A GPU wants many.
+        self.batch_size = max(1, (4 if self.device.type == "cpu" else 64) // self.window)
+        self.cache_key = {
+            "extractor": recipe,
+            "sampling": asdict(sampling) | {"looped": None},
+            "arithmetic": [self.precision, self.device.type],
+        }
+
+    def __call__(self, video: Video) -> Iterator[np.ndarray]:
+        steps = self._steps(video)
+        while batch := list(islice(steps, self.batch_size)):
+            frames = torch.from_numpy(np.stack(batch)).to(self.device)
+            try:
+                with torch.inference_mode():
+                    features = torch.as_tensor(self.extractor(frames[:, 0] if self.window == 1 else frames))
+            except Exception as error:
+                raise UserError(f"the extractor failed:\n{authors_traceback(error)}") from None
+            require(
+                2 <= features.ndim <= 4 and len(features) == len(batch) and features.numel() > 0,
+                f"the extractor returned shape {tuple(features.shape)} for {len(batch)} steps. "
+                "Return (steps, width) or (steps, rows, columns, width).",
+            )
+            # float16 holds every bfloat16 value in its range and, unlike bfloat16, Parquet has it.
+            features = features.to("cpu", torch.float16 if self.precision == "bfloat16" else torch.float32)
+            if not features.isfinite().all():
+                remedy = "; try --precision float32" if self.precision == "bfloat16" else ""
+                raise BadClip(f"the extractor gave NaN or infinite features{remedy}")
+            yield features.numpy()
+
+    def _steps(self, video: Video) -> Iterator[np.ndarray]:
+        """Each step's frames, holding no frame past its last use."""
+        steps = self.sampling.frames(video.count(self.sampling.frames_needed), self.window).tolist()
+        uses = Counter(index for step in steps for index in step)
+        wanted, held, done = sorted(uses), {}, 0
+        for index, frame in zip(wanted, video.read(wanted, self.resize), strict=True):
+            held[index] = frame
+            while done < len(steps) and max(steps[done]) <= index:
+                yield np.stack([held[index] for index in steps[done]])
+                uses.subtract(steps[done])
+                held = {index: frame for index, frame in held.items() if uses[index]}
+                done += 1

@@ -1,0 +1,62 @@
+"""manifest.json: what a dataset is and which files hold it."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from datasets_builders.errors import UserError, require
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: str = "poolbench-dataset"
+    format_version: int = FORMAT_VERSION
+    name: str
+    builder: str
+    fingerprint: str
+    """A hash of `recipe` and `sources`, and so the same on every machine."""
+    recipe: dict[str, Any]
+    kind: str
+    """sequences, descriptors, images or none."""
+    classes: list[str]
+    source_classes: list[str]
+    joined: bool
+    given_split: bool
+    steps_per_clip: int | None
+    """Each clip is cut or looped to this many steps. None leaves it at its own length."""
+    step_shape: list[int] = []
+    dtype: str | None = None
+    precision: str | None = None
+    features_hash: str | None = None
+    seconds: dict[str, float] = {}
+    notes: list[str] = []
+    credit: str = ""
+    folds: dict[str, dict[str, list[str]]] = {}
+    """Fold, then split, then files."""
+    clip_files: list[str] = []
+    step_files: list[str] = []
+    sources: dict[str, Any]
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    format_version: int = 0
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / FILE_NAME
+    require(path.is_file(), f"{folder} is not a poolbench dataset: it has no {FILE_NAME}. Make one with `build`.")
+    data = path.read_bytes()
+    try:
+        header = msgspec.json.decode(data, type=_Header)
+        require(header.format == "poolbench-dataset", f"{path} was not written by poolbench. Choose another folder.")
+        require(
+            header.format_version <= FORMAT_VERSION,
+            f"{path} has format {header.format_version}; this poolbench reads up to {FORMAT_VERSION}. Upgrade it.",
+        )
+        return msgspec.json.decode(data, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is damaged ({error}). Build the dataset again, into a new folder.") from None

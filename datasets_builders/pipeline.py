@@ -1,0 +1,107 @@
+"""The one path from a builder's listing to a dataset on disk."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import msgspec
+
+from datasets_builders import examples
+from datasets_builders.auditing import audit
+from datasets_builders.card import render_card
+from datasets_builders.clips import Fold, Listing
+from datasets_builders.errors import refuse, require
+from datasets_builders.examples import Example
+from datasets_builders.features import Features, gather
+from datasets_builders.hashing import digest
+from datasets_builders.manifest import FILE_NAME, Manifest
+from datasets_builders.options import Options
+from datasets_builders.progress import progress_bars
+from datasets_builders.publishing import check_destination, staged
+from datasets_builders.splits import make_folds
+
+Folds = dict[str, dict[str, list[Example]]]
+
+
+def build_listing(listing: Listing, out: str | Path, options: Options) -> Manifest:
+    """Extract, split, audit and write the clips of `listing`."""
+    check_destination(Path(out))
+    repeated = [clip for clip, count in Counter(clip.id for clip in listing.clips).items() if count > 1]
+    refuse(repeated, "Clips that share an id", "List each clip once, and give different clips different names.")
+    require(len(listing.classes) >= 2, f"A dataset needs two classes or more, and this has {listing.classes}.")
+    if isinstance(listing.folds, int):  # Our own folds keep identical files together, so they need the hashes.
+        features = gather(listing, listing.clips, options)
+        folds = make_examples(listing, make_folds(listing.clips, listing.folds, listing.seed, features.hashes))
+    else:
+        folds = make_examples(listing, listing.folds)
+        used = _used(folds)
+        features = gather(listing, [clip for clip in listing.clips if clip.id in used], options)
+    return write_dataset(listing, folds, features, Path(out), options)
+
+
+def make_examples(listing: Listing, folds: Sequence[Fold]) -> Folds:
+    by_id = {clip.id: clip for clip in listing.clips}
+
+    def side(fold: Fold, split: str) -> list[Example]:
+        clips = [by_id[clip] for clip in getattr(fold, split)]
+        require(bool(clips), f"The {split} side of {fold.name} has no clips. Check the lists or the split column.")
+        if listing.joined:
+            return examples.join(clips, listing.classes, f"{fold.name} {split}" if len(folds) > 1 else split)
+        return examples.single(clips, listing.classes)
+
+    return {
+        fold.name if len(folds) > 1 else "default": {split: side(fold, split) for split in ("train", "test")}
+        for fold in folds
+    }
+
+
+def _used(folds: Folds) -> set[str]:
+    return {clip for splits in folds.values() for rows in splits.values() for row in rows for clip in row.clips}
+
+
+def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path, options: Options) -> Manifest:
+    from datasets_builders.tables import write_tables
+
+    used = _used(folds)
+    clips = [clip for clip in listing.clips if clip.id in used]
+    classes = listing.classes
+    if listing.joined:
+        classes = ["+".join(parts) for parts in examples.joined_classes(classes)]
+    is_sampled = features.kind != "descriptors"
+    recipe = {
+        "kind": features.kind,
+        "classes": listing.classes,
+        "joined": listing.joined,
+        "sampling": asdict(listing.sampling) if is_sampled else None,
+        "examples": digest(folds),
+        **features.recipe,
+    }
+    sources = listing.identity or {clip: sha for clip, sha in features.hashes.items() if clip in used}
+    backbone = features.recipe.get("extractor", {}).get("name")
+    manifest = Manifest(
+        name=options.name or (f"{listing.name} [{backbone}]" if backbone else listing.name),
+        builder=listing.builder,
+        fingerprint=digest([recipe, sources]),
+        recipe=recipe,
+        kind=features.kind,
+        classes=classes,
+        source_classes=listing.classes,
+        joined=listing.joined,
+        given_split=listing.given_split,
+        steps_per_clip=listing.sampling.count if listing.sampling.looped and is_sampled else None,
+        precision=features.precision,
+        seconds=features.seconds,
+        notes=listing.notes,
+        credit=listing.credit,
+        sources=sources,
+    )
+    with staged(out) as stage:
+        write_tables(stage, manifest, folds, clips, features, options.materialize)
+        (stage / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+        found = audit(stage)
+        if not listing.given_split:
+            refuse(found.leaks, "The split leaks", "Nothing was written. Remove the copies, or correct the subjects.")
+        (stage / "README.md").write_bytes(render_card(manifest, found.facts, found.flaws))
+    progress_bars(options.quiet).console.print(f"{found}\nWrote {out} (fingerprint {manifest.fingerprint[:12]}).")
+    return manifest

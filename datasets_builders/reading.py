@@ -1,0 +1,88 @@
+"""Open a built dataset with pyarrow alone."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from datasets_builders import cache
+from datasets_builders.clips import Clip
+from datasets_builders.errors import require, unknown
+from datasets_builders.examples import Example
+from datasets_builders.hashing import file_digest
+from datasets_builders.manifest import read_manifest
+
+
+class BuiltDataset:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).absolute()
+        self.manifest = read_manifest(Path(folder))
+
+    def table(self, fold: str, split: str, columns: Sequence[str] = Example._fields) -> pa.Table:
+        if fold not in self.manifest.folds:
+            raise unknown("fold", fold, self.manifest.folds)
+        return pa.concat_tables(self._open(name).read(list(columns)) for name in self.manifest.folds[fold][split])
+
+    def examples(self, fold: str, split: str) -> list[Example]:
+        return list(map(Example, *self.table(fold, split).to_pydict().values()))
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        """The `clips` table."""
+        return pa.concat_tables(self._open(name).read() for name in self.manifest.clip_files).to_pydict()  # type: ignore[no-any-return]
+
+    @cached_property
+    def clips(self) -> dict[str, Clip]:
+        return {row[0]: Clip(*row) for row in zip(*(self.columns[key] for key in ("id", "label", "group")), strict=True)}
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return dict(zip(self.columns["id"], self.columns["sha256"], strict=True))
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """Each clip's rows of `steps`."""
+        rows = zip(*(self.columns[key] for key in ("id", "start", "length")), strict=True)
+        return {clip: range(start, start + length) for clip, start, length in rows}
+
+    def clips_of(self, examples: Sequence[Example]) -> list[Clip]:
+        """The clips that the examples use. Within a class they keep the order in which they were paired."""
+        return [self.clips[clip] for clip in dict.fromkeys(clip for example in examples for clip in example.clips)]
+
+    def step_rows(self, clips: Sequence[str]) -> np.ndarray:
+        """The rows of `steps` that make up an example."""
+        spans = [self.spans[clip] for clip in clips]
+        return np.concatenate([span.start + looped(len(span), self.manifest.steps_per_clip) for span in spans])
+
+    @cached_property
+    def steps(self) -> cache.Entry:
+        """Every clip's features as one array, unpacked into the cache once so that workers can share it."""
+        require(
+            self.manifest.kind != "none",
+            f"{self.folder} was built with --extractor none and has no features. Build it again with an extractor.",
+        )
+        path = cache.entry_path("steps", [self.manifest.features_hash, self.manifest.step_shape, self.manifest.dtype])
+        with FileLock(path.with_suffix(".lock")):
+            return cache.fetch(path) or cache.store(path, self._step_chunks())
+
+    def _step_chunks(self) -> Iterator[np.ndarray]:
+        for name in self.manifest.step_files:
+            file = self._open(name)
+            for group in range(file.num_row_groups):
+                for chunk in file.read_row_group(group, ["features"], use_threads=False)["features"].chunks:
+                    yield chunk.flatten().to_numpy().reshape(-1, *self.manifest.step_shape)
+
+    def _open(self, name: str) -> pq.ParquetFile:
+        path = self.folder / name
+        whole = path.is_file() and path.stem.endswith(file_digest(path)[:16])
+        require(whole, f"{path} is missing or damaged. Build the dataset again.")
+        return pq.ParquetFile(path)
+
+
+def looped(length: int, steps: int | None) -> np.ndarray:
+    return np.arange(steps or length) % length

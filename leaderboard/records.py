@@ -1,0 +1,153 @@
+"""One JSON file for each run, and one table of test examples for each dataset."""
+
+import hashlib
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from leaderboard import ResultsError
+
+FORMAT_VERSION = 1
+EXAMPLES_FILE = "examples.json"
+_RECORD_PATTERN = "*.record.json"
+
+T = TypeVar("T")
+
+
+class Epoch(msgspec.Struct, omit_defaults=True):
+    epoch: int
+    train_loss: float
+    train_accuracy: float
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+
+
+class Predictions(msgspec.Struct):
+    """For each test example, in the table's order: its likeliest classes, best first, and their probabilities."""
+
+    labels: list[list[int]]
+    scores: list[list[float]]
+
+
+class Record(msgspec.Struct, kw_only=True):
+    format: str = "poolbench-record"
+    format_version: int = FORMAT_VERSION
+    dataset: str
+    fingerprint: str
+    features_hash: str
+    method: str
+    """The name, with the parameters that differ from their defaults."""
+    parameters: dict[str, Any]
+    code_hash: str
+    protocol: str
+    protocol_settings: dict[str, Any]
+    fold: str
+    fold_count: int
+    seed: int
+    precision: str
+    requested_at: float = msgspec.field(default_factory=time.time)
+    """When a command last asked for this run. It tells which version of a method is the current one."""
+    error: str | None = None
+    metrics: dict[str, float] = {}
+    seconds: dict[str, float] = {}
+    model: dict[str, Any] = {}
+    peak_memory_mb: float | None = None
+    device: str = ""
+    machine: str = ""
+    threads: int = 1
+    versions: dict[str, str] = {}
+    citation: str = ""
+    curve: list[Epoch] = []
+    predictions: msgspec.Raw = msgspec.Raw(b"null")
+    """Left unparsed, because most of a record's bytes are here and most reports need none of them."""
+
+    @property
+    def variant(self) -> str:
+        """Runs are averaged only with runs of the same variant."""
+        return _short_hash(self.code_hash, self.features_hash, self.precision, self.protocol_settings)
+
+    def path(self, results: Path) -> Path:
+        slug = re.sub(r"[^a-z0-9]+", "-", self.method.lower())[:40].strip("-")
+        row = f"{slug}-{_short_hash(self.method, self.protocol)}"
+        return results / self.fingerprint[:12] / row / self.variant / f"{self.fold}-seed{self.seed}.record.json"
+
+    def top_predictions(self) -> Predictions:
+        return msgspec.json.decode(self.predictions, type=Predictions)
+
+
+class FoldExamples(msgspec.Struct):
+    id: list[str]
+    label: list[int]
+    clips: list[list[str]]
+    groups: list[list[str]]
+
+
+class Examples(msgspec.Struct, kw_only=True):
+    format: str = "poolbench-examples"
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    classes: list[str]
+    class_parts: list[list[str]] | None
+    """On joined datasets, the actions of each class in their order."""
+    credit: str = ""
+    folds: dict[str, FoldExamples]
+
+    def path(self, results: Path) -> Path:
+        return results / self.fingerprint[:12] / EXAMPLES_FILE
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+def _short_hash(*values: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:10]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(item: Record | Examples, results: Path) -> None:
+    write_atomically(item.path(results), msgspec.json.encode(item))
+
+
+class Damaged(ResultsError):
+    pass
+
+
+def read(path: Path, kind: type[T]) -> T:
+    data = path.read_bytes()
+    try:
+        if (version := msgspec.json.decode(data, type=_Header).format_version) > FORMAT_VERSION:
+            raise ResultsError(f"{path} has format {version}; this poolbench reads up to {FORMAT_VERSION}. Upgrade it.")
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Damaged(f"{path} is damaged ({error}). Repeat the `run` command that made it, or delete it.") from None
+
+
+def finished(planned: Record, results: Path) -> Record | None:
+    """The stored record of this run, if it succeeded."""
+    try:
+        stored = read(planned.path(results), Record)
+    except (FileNotFoundError, Damaged):
+        return None
+    return None if stored.error else stored
+
+
+def read_records(results: Path) -> Iterator[Record]:
+    paths = sorted(results.rglob(_RECORD_PATTERN))
+    if not paths:
+        raise ResultsError(f"There are no records under {results}. Give the folder that `run` wrote with --out.")
+    return (read(path, Record) for path in paths)
