@@ -55,6 +55,18 @@ def build(
     features: Annotated[Path | None, Option(help="One .npy file for each video, in place of --source.")] = None,
     splits: Annotated[Path | None, Option(help="The official split lists.")] = None,
     classes: Annotated[str | None, Option(help="The classes to use, as A,B,C.")] = None,
+    split: Annotated[str | None, Option(help="ucf101, hmdb51: the official splits to use. Default: 1,2,3.")] = None,
+    labels: Annotated[
+        Path | None, Option(help="A table of path, label, subject and split. utkinect: actionLabel.txt.")
+    ] = None,
+    stream: Annotated[str | None, Option(help="utkinect: rgb (the default) or skeleton.")] = None,
+    test_subjects: Annotated[
+        str | None, Option(help="utkinect: as in 6,7,8,9,10 (the default), or `each` to leave one out at a time.")
+    ] = None,
+    variant: Annotated[str | None, Option(help="unn: colour, infrared, gazeear or gaze-region.")] = None,
+    frames: Annotated[int | None, Option(help="Exactly this many evenly spaced steps a clip.")] = None,
+    every: Annotated[int | None, Option(help="folder, unn: keep every N-th frame, so that lengths vary.")] = None,
+    folds: Annotated[int | None, Option(help="folder, unn: how many folds to make. Default: 5.")] = None,
     seed: Annotated[int | None, Option(help="The seed of the folds or the generator. Default: 0.")] = None,
     download: Annotated[bool, Option("--download", help="Fetch the official files that were not given.")] = False,
     extractor: Annotated[
@@ -71,6 +83,45 @@ def build(
     """Turn videos or features into a HuggingFace dataset."""
     settings = _given(locals())
     datasets_builders.build(settings.pop("dataset"), **settings)
+
+
+@app.command()
+def audit(
+    dataset: Dataset,
+    sheet: Annotated[Path | None, Option(help="The contact sheet to write. Default: DATASET-sheet.png.")] = None,
+    source: Annotated[Path | None, Option(help="The videos, if they have moved since the build.")] = None,
+) -> None:
+    """Show class balance, lengths, leaks and suspect labels, and draw a contact sheet."""
+    print(datasets_builders.audit(dataset))
+    sheet = sheet or dataset.resolve().with_name(f"{dataset.resolve().name}-sheet.png")
+    print(f"Contact sheet: {datasets_builders.write_contact_sheet(dataset, sheet, source)}")
+
+
+@app.command()
+def join(
+    dataset: Dataset,
+    out: Annotated[Path, Option(help="The folder to write.")],
+    classes: Annotated[str | None, Option(help="The classes to join, as A,B,C. Default: all.")] = None,
+    materialize: Annotated[bool, Option("--materialize", help="Store features in every row.")] = False,
+    name: Annotated[str | None, Option(help="The dataset's name in tables.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Make the AB and BA joins of any built dataset."""
+    datasets_builders.join(**_given(locals()))
+
+
+@app.command()
+def export(
+    dataset: Dataset,
+    out: Annotated[Path, Option(help="A new folder for the videos.")],
+    source: Annotated[Path | None, Option(help="The videos, if they have moved since the build.")] = None,
+    fold: Annotated[str | None, Option(help="Default: the first.")] = None,
+    size: Annotated[str, Option(help="Width and height.")] = "320x240",
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Write a dataset's examples, such as its AB joins, as playable videos."""
+    datasets_builders.export(**_given(locals()))
 
 
 @app.command()

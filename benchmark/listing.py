@@ -20,6 +20,8 @@ def describe(kind: str | None = None) -> str:
         "extractors": {
             "inception_v3.tv_in1k": "The default. Any other timm model works too",
             **_described("poolbench.extractors"),
+            "OWNER/MODEL": "A Hugging Face video model, such as microsoft/xclip-base-patch32",
+            "FILE.py": "An extractor of your own",
             "none": "The clip list, splits and joins, without features",
         },
         "methods": _described(GROUP),

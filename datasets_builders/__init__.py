@@ -8,7 +8,10 @@ _HOMES = {
     "UserError": "errors",
     "audit": "auditing",
     "build": "catalogue",
+    "export": "exporting",
+    "join": "joining",
     "load": "loading",
+    "write_contact_sheet": "contact_sheet",
 }
 __all__ = list(_HOMES)
 

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 # Name: the function under datasets_builders.builders that lists the clips, and a line for `poolbench list`.
 BUILDERS = {
     "complex-ucf": ("ucf:complex_ucf", "AB and BA joins of ten UCF101 classes"),
+    "ucf101": ("ucf:ucf101", "UCF101 in its three official splits"),
+    "hmdb51": ("hmdb:hmdb51", "HMDB51 in its three official splits"),
+    "utkinect": ("utkinect:utkinect", "UTKinect-Action3D by subject, as RGB or skeletons"),
+    "unn": ("unn:unn", "UNN-6 (colour, infrared) and UNN-GazeEAR (whole, gaze regions)"),
+    "folder": ("folder:folder", "Your own videos, frame folders or feature arrays"),
+    "mnist": ("images:mnist", "MNIST, from the IDX files"),
+    "fashion-mnist": ("images:fashion_mnist", "Fashion-MNIST, from the IDX files"),
+    "cifar10": ("images:cifar10", "CIFAR-10, from the binary version"),
     "shapes": ("shapes:shapes", "The built-in AB and BA videos of a moving disc"),
 }
 

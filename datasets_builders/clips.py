@@ -20,6 +20,11 @@ class Clip:
     """Clips of one group (a subject, or cuts of one recording) never lie on both sides of a split that we make."""
     source: Source | None = None
 
+    @property
+    def is_array(self) -> bool:
+        is_file = isinstance(self.source, Path) and self.source.suffix.lower() == ".npy"
+        return is_file or isinstance(self.source, np.ndarray)
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -46,7 +51,7 @@ class Listing:
     identity: dict[str, Any] | None = None
     """Stands for the clips' own hashes in the fingerprint: a generator's version, or the hashes of bulk files."""
     missing: dict[str, str] = field(default_factory=dict)
-    """Where each clip that has no source was looked for, by id."""
+    """What to say of each clip that has no source, by its id if it is among `clips`."""
     notes: list[str] = field(default_factory=list)
     """Flaws that the builder saw in the labels. They go on the card."""
     credit: str = ""

@@ -1,6 +1,6 @@
 """Write frames as a video file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -8,15 +8,18 @@ import av
 import numpy as np
 
 
-def write_video(path: Path, frames: Iterable[np.ndarray], codec: str, pixel_format: str, rate: int = 25) -> None:
-    """`frames` are RGB. All are scaled to the size of the first."""
+def write_video(
+    path: Path, frames: Iterable[np.ndarray], codec: str, pixel_format: str, options: dict[str, str] | None = None
+) -> Iterator[None]:
+    """Write RGB `frames` at 25 a second. It yields after each, so that a worker can show that it is alive."""
     frames = iter(frames)
     first = next(frames)
-    with av.open(str(path.absolute()), "w", options={"fflags": "+bitexact"}) as container:
-        stream = container.add_stream(codec, rate=rate)
+    with av.open(str(path.absolute()), "w", container_options={"fflags": "+bitexact"}) as container:
+        stream = container.add_stream(codec, rate=25, options=options)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt = pixel_format
+        stream.pix_fmt, stream.thread_count = pixel_format, 1
         for frame in chain([first], frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
+            yield
         container.mux(stream.encode())

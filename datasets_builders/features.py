@@ -11,10 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from datasets_builders.arrays import import_array
-from datasets_builders.clips import Clip, Listing, Source
+from datasets_builders.clips import Clip, Listing
 from datasets_builders.errors import refuse, require, unknown
 from datasets_builders.hardware import count_workers, keep_freed_memory
-from datasets_builders.hashing import digest, file_digest
+from datasets_builders.hashing import digest, source_digest
+from datasets_builders.locating import remember
 from datasets_builders.options import Options
 
 DEFAULT_EXTRACTOR = "inception_v3.tv_in1k"
@@ -45,13 +46,15 @@ class Features:
 
 
 def gather(listing: Listing, clips: Sequence[Clip], options: Options) -> Features:
-    problems = {clip.id: listing.missing[clip.id] for clip in clips if clip.id in listing.missing}
+    unused = {clip.id for clip in listing.clips} - {clip.id for clip in clips}
+    problems = {clip: problem for clip, problem in listing.missing.items() if clip not in unused}
     clips = [clip for clip in clips if clip.source is not None]
     features = Features(_hash_sources(clips, problems, options))
     clips = [clip for clip in clips if clip.id not in problems]
-    arrays = [clip for clip in clips if _is_array(clip.source)]
+    remember(clips, features.hashes)
+    arrays = [clip for clip in clips if clip.is_array]
     if arrays and len(arrays) < len(clips):
-        video = next(clip for clip in clips if not _is_array(clip.source))
+        video = next(clip for clip in clips if not clip.is_array)
         require(False, f"{_where(arrays[0])} is an array but {_where(video)} is a video. Keep one kind in a dataset.")
     if options.extractor != "none":
         require(bool(clips or problems), "Give --source, or --extractor none for the splits without features.")
@@ -70,10 +73,6 @@ def gather(listing: Listing, clips: Sequence[Clip], options: Options) -> Feature
     return features
 
 
-def _is_array(source: Source | None) -> bool:
-    return isinstance(source, np.ndarray) or (isinstance(source, Path) and source.suffix.lower() == ".npy")
-
-
 def _where(clip: Clip) -> str:
     if isinstance(clip.source, tuple):
         return f"{clip.source[0].parent} (clip {clip.id})"
@@ -85,10 +84,8 @@ def _hash_sources(clips: Sequence[Clip], problems: dict[str, str], options: Opti
 
     def hash_files(clip: Clip) -> None:
         try:
-            if isinstance(clip.source, tuple):
-                hashes[clip.id] = digest([file_digest(path) for path in clip.source])
-            elif isinstance(clip.source, Path):
-                hashes[clip.id] = file_digest(clip.source)
+            assert isinstance(clip.source, Path | tuple)
+            hashes[clip.id] = source_digest(clip.source)
         except OSError as error:
             problems[clip.id] = f"{error.filename}: {error.strerror}"
 

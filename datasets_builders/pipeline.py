@@ -29,6 +29,8 @@ def build_listing(listing: Listing, out: str | Path, options: Options) -> Manife
     check_destination(Path(out))
     repeated = [clip for clip, count in Counter(clip.id for clip in listing.clips).items() if count > 1]
     refuse(repeated, "Clips that share an id", "List each clip once, and give different clips different names.")
+    if listing.missing.keys() - {clip.id for clip in listing.clips}:  # Without them no split can be made.
+        gather(listing, listing.clips, options)
     require(len(listing.classes) >= 2, f"A dataset needs two classes or more, and this has {listing.classes}.")
     if isinstance(listing.folds, int):  # Our own folds keep identical files together, so they need the hashes.
         features = gather(listing, listing.clips, options)

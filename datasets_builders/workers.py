@@ -82,7 +82,7 @@ class Worker:
                     self._messages.get_nowait()
             self._messages.put(("lost", None))
 
-    def retire(self) -> None:
+    def close(self) -> None:
         self.is_retired = True
         self.stop()
 
@@ -107,7 +107,7 @@ def spread(task: Callable[[Worker, T], R], items: Sequence[T], workers: Sequence
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
-            worker.retire()
+            worker.close()
         pool.shutdown()
 
 

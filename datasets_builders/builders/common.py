@@ -9,6 +9,7 @@ from datasets_builders.clips import Clip
 from datasets_builders.downloads import Download
 from datasets_builders.errors import require, unknown
 from datasets_builders.files import VIDEO_SUFFIXES, ByName, folded
+from datasets_builders.sampling import Sampling
 
 Location = str | Path | None
 
@@ -34,6 +35,16 @@ def choose_classes(wanted: str | Iterable[str], known: Sequence[str]) -> list[st
         chosen.add(folded(name))
     require(len(chosen) >= 2, "--classes needs two classes or more, separated by commas.")
     return [name for name in known if folded(name) in chosen]
+
+
+def choose_sampling(clips: Sequence[Clip], frames: int | None, every: int | None) -> Sampling:
+    """By default arrays are kept whole, and videos give up to 32 evenly spaced frames."""
+    require(frames is None or every is None, "Give --frames or --every, not both.")
+    if frames is not None:
+        return Sampling("uniform", frames, looped=True)
+    if every is not None or all(clip.is_array for clip in clips):
+        return Sampling("every", 1 if every is None else every)
+    return Sampling("uniform", 32)
 
 
 def locate(clips: Iterable[Clip], source: Location, features: Location) -> tuple[list[Clip], dict[str, str]]:

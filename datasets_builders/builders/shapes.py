@@ -41,7 +41,7 @@ def shapes(seed: int = 0) -> Listing:
     for clip in clips:
         if not (path := folder / f"{clip.id}.avi").exists():
             partial = folder / f".{random.getrandbits(64):x}.avi"
-            write_video(partial, _render(clip, seed), "ffv1", "bgr0")
+            list(write_video(partial, _render(clip, seed), "ffv1", "bgr0"))
             partial.replace(path)
     return Listing(
         name="Shapes",

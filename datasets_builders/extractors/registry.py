@@ -49,7 +49,7 @@ def _find(name: str) -> tuple[type, tuple[str, ...]]:
         return plugins.load_file(Path(name), lambda cls: "__call__" in dir(cls), wanted), ()
     if name in plugins.registered(GROUP):
         return plugins.load_registered(GROUP, name), ()
-    if name.startswith("transformers:"):
+    if ("/" in name and ":" not in name) or name.startswith("transformers:"):
         from datasets_builders.extractors.transformers_model import TransformersModel
 
         return TransformersModel, (name.removeprefix("transformers:"),)

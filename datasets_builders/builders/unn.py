@@ -1,0 +1,116 @@
+"""UNN-6 (colour and infrared) and UNN-GazeEAR (whole frames and gaze regions).
+
+The archives' layout is not documented, so classes and versions are recognised by name anywhere in a clip's path.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from datasets_builders.archives import open_source
+from datasets_builders.builders.common import Location, choose_sampling
+from datasets_builders.clips import Clip, Listing
+from datasets_builders.discovery import Found, find_clips, match_rows
+from datasets_builders.errors import UserError, refuse, require, unknown
+from datasets_builders.files import natural_key
+from datasets_builders.label_table import read_label_table
+from datasets_builders.splits import make_folds
+
+_FALLS = ("Collapsing", "Crouching Down", "Laying Down", "Occluded Fall", "Sitting Down", "Tripping Over")
+_INTERACTIONS = ("Greeting", "Passing a Ball", "Paying", "Shaking Hands", "Talking")
+# Variant: name, classes, clips in each class.
+VARIANTS = {
+    "colour": ("UNN-6 colour", _FALLS, 6),
+    "infrared": ("UNN-6 infrared", _FALLS, 6),
+    "gazeear": ("UNN-GazeEAR", _INTERACTIONS, 10),
+    "gaze-region": ("UNN-GazeEAR gaze regions", _INTERACTIONS, 10),
+}
+_MARKS = {"infrared": {"ir", "infrared", "infra"}, "gaze-region": {"roi", "groi", "gazeroi", "region", "regions"}}
+_PLAIN_MARKS = {"color", "colour", "rgb", "original"}
+_TABLE_HINT = "A table with the columns path and label (and subject, if known), given with --labels, settles it."
+
+
+def unn(
+    source: Location = None,
+    variant: str | None = None,
+    labels: Location = None,
+    folds: int = 5,
+    seed: int = 0,
+    frames: int | None = None,
+    every: int | None = None,
+) -> Listing:
+    """One `variant`, which can be left out if `source` holds only one."""
+    if not source:
+        raise UserError("Give --source. The UNN archives are on Google Drive, and docs/datasets.md has their ids.")
+    variant = variant and variant.lower().replace("color", "colour")
+    if variant and variant not in VARIANTS:
+        raise unknown("variant", variant, VARIANTS)
+    root = open_source(source)
+    if labels:
+        rows, missing = match_rows(root, read_label_table(Path(labels), required=("path",)))
+        refuse(missing.values(), "Missing clips", "Correct the table, or restore the files.")
+        described = [(found, _class_of([row.label] if row.label else found.id.split("/")), row.subject) for found, row in rows]
+    else:
+        described = [(found, _class_of(found.id.split("/")), "") for found in find_clips(root)]
+    refuse(
+        (str(root / found.relative) for found, label, _ in described if not label),
+        "Clips that name no class, or more than one",
+        f"The classes are {', '.join(_FALLS + _INTERACTIONS)}. {_TABLE_HINT}",
+    )
+    kinds = [_variant_of(found, label, Path(source).resolve().name) for found, label, _ in described]
+    present = sorted(set(kinds))
+    require(bool(variant) or len(present) == 1, f"{source} holds {' and '.join(present)}. Choose one with --variant.")
+    name, classes, size = VARIANTS[variant or present[0]]
+    # Where nothing tells versions apart, the user's word is all there is.
+    chosen = [item for item, kind in zip(described, kinds, strict=True) if kind == variant or len(present) == 1]
+    counts = Counter(label for _, label, _ in chosen)
+    refuse(
+        (f"{label}: {counts[label]}" for label in classes if counts[label] != size),
+        f"{name} has {size} clips a class, but {source} has other numbers",
+        f"Give the folder of one version. {_TABLE_HINT} For a subset of your own, use `build folder`.",
+    )
+    # Named by class and rank, so that both versions of a clip get one name and with it one fold.
+    clips, ranks = [], Counter[str]()
+    for found, label, subject in sorted(chosen, key=lambda item: (item[1], _neutral(item[0]))):
+        ranks[label] += 1
+        group = subject or f"{label} {ranks[label]}"
+        clips.append(Clip(f"{label} {ranks[label]} ({found.relative.name})", label, group, found.source))
+    return Listing(
+        name=name,
+        classes=list(classes),
+        clips=clips,
+        sampling=choose_sampling(clips, frames, every),
+        folds=make_folds(clips, folds, seed, hashes={}),
+        credit="Source videos and labels: the UNN datasets, by Zuo and colleagues, Northumbria University.",
+    )
+
+
+def _words(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", text)]
+
+
+def _class_of(names: Sequence[str]) -> str:
+    """The one class that the folders and file name mention, whatever their case and separators."""
+    letters = "/".join(re.sub("[^a-z]", "", name.lower()) for name in names)
+    found = [
+        label
+        for label in _FALLS + _INTERACTIONS
+        if re.search(label.lower().replace(" a ", "a?").replace(" ", ""), letters)
+    ]
+    return found[0] if len(found) == 1 else ""
+
+
+def _variant_of(found: Found, label: str, source_name: str) -> str:
+    plain, special = ("colour", "infrared") if label in _FALLS else ("gazeear", "gaze-region")
+    for name in reversed([source_name, *found.id.split("/")]):  # The innermost name that says anything decides.
+        words = set(_words(name))
+        if bool(words & _MARKS[special]) != bool(words & _PLAIN_MARKS):
+            return special if words & _MARKS[special] else plain
+    return plain
+
+
+def _neutral(found: Found) -> tuple[list[int], tuple[list[str | int], str]]:
+    """An order that the marks of a version, and the spelling of the class, do not change."""
+    words = _words(found.id.rsplit("/", 1)[-1])
+    return [int(word) for word in words if word.isdigit()], natural_key(found.id)

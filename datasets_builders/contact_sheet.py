@@ -1,0 +1,86 @@
+"""A picture of a few examples, to catch wrong labels, order and rotation by eye."""
+
+import io
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from datasets_builders.decoding import Resize, Undecodable
+from datasets_builders.errors import require
+from datasets_builders.examples import Example
+from datasets_builders.extraction import Video
+from datasets_builders.locating import Sources, locate
+from datasets_builders.reading import BuiltDataset
+from datasets_builders.workers import Worker, WorkerLost
+
+_ROWS, _FRAMES, _HEIGHT, _WIDTH = 16, 8, 90, 120
+_AUTHOR = "poolbench audit"
+
+
+def write_contact_sheet(dataset: str | Path, out: str | Path, source: str | Path | None = None) -> Path:
+    """One training example for each of up to 16 classes: frames if its videos can be found, and otherwise features."""
+    built, out = BuiltDataset(dataset), Path(out)
+    require(not out.exists() or _is_ours(out), f"{out} is not a contact sheet. Give --sheet another name.")
+    by_class: dict[int, list[Example]] = {}
+    for example in built.examples(next(iter(built.manifest.folds)), "train"):
+        by_class.setdefault(example.label, []).append(example)
+    labels = [sorted(by_class)[index] for index in _spaced(len(by_class), min(_ROWS, len(by_class)))]
+    sources = locate((built.hashes[clip] for label in labels for clip in by_class[label][0].clips), source)
+    figure = Figure(figsize=(8, 0.1 + 0.95 * len(labels)), layout="constrained")
+    for axes, label in zip(figure.subplots(len(labels), squeeze=False)[:, 0], labels, strict=True):
+        picture, shows = _picture(built, by_class[label], sources)
+        if picture is not None:
+            axes.imshow(picture, aspect="equal" if picture.ndim == 3 else "auto")
+        axes.set_title(f"{built.manifest.classes[label]}: {shows}"[:130], size=7, loc="left", pad=2, parse_math=False)
+        axes.set_axis_off()
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, metadata={"Author": _AUTHOR})
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(buffer.getvalue())
+    return out
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(OSError), Image.open(path) as image:
+        return image.info.get("Author") == _AUTHOR
+    return False
+
+
+def _spaced(length: int, count: int) -> list[int]:
+    return np.linspace(0, length - 1, count).round().astype(int).tolist()  # type: ignore[no-any-return]
+
+
+def _picture(built: BuiltDataset, examples: list[Example], sources: Sources) -> tuple[np.ndarray | None, str]:
+    example = examples[0]
+    if all(built.hashes[clip] in sources for clip in example.clips):
+        try:
+            return np.hstack(list(_frames(built, example, sources))), example.id
+        except (Undecodable, WorkerLost) as error:
+            return None, f"{example.id} does not decode: {error}"
+    if built.manifest.kind == "none":
+        return None, f"{example.id} (no videos or features to show)"
+    steps = built.steps.mapped()
+    if built.manifest.kind == "images":
+        strip = np.hstack([steps[built.step_rows(item.clips)[0]] for item in examples[:10]])
+        return np.broadcast_to(strip, (*strip.shape[:2], 3)), f"{example.id} and the next"
+    rows = built.step_rows(example.clips)
+    values = steps[rows[_spaced(len(rows), min(len(rows), 256))]].astype(np.float32)
+    values = values.reshape(len(values), -1)[:, :64]
+    return (values - values.mean(0)).T, f"{example.id} (the first features less their means, time across)"
+
+
+def _frames(built: BuiltDataset, example: Example, sources: Sources) -> Iterator[np.ndarray]:
+    with closing(Worker()) as worker:
+        for clip in example.clips:
+            video = Video(sources[built.hashes[clip]], "pyav", worker)
+            wanted = _spaced(video.count(), _FRAMES // len(example.clips))
+            distinct = sorted(set(wanted))
+            frames = dict(zip(distinct, video.read(distinct, Resize(short_side=2 * _HEIGHT)), strict=True))
+            for index in wanted:
+                tile, image = Image.new("RGB", (_WIDTH, _HEIGHT), "white"), Image.fromarray(frames[index])
+                image.thumbnail((_WIDTH - 2, _HEIGHT))
+                tile.paste(image)
+                yield np.asarray(tile)
