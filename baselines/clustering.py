@@ -10,16 +10,24 @@ from benchmark.contract import product
 Chunks = Callable[[], Iterable[Tensor]]
 
 
+def blocks(chunk: Tensor) -> tuple[Tensor, ...]:
+    """Equal pieces that stay in a CPU's cache from one pass over them to the next."""
+    return chunk.chunk(len(chunk) // 4000 + 1 if chunk.is_cpu else 1)
+
+
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
-    closeness = product(points, centres).sub_(0.5 * centres.square().sum(1))
-    return torch.from_numpy(closeness.numpy().argmax(1)) if points.is_cpu else closeness.argmax(1)
+    """The index of each point's nearest centre."""
+    closeness = product(centres, points).sub_(0.5 * centres.square().sum(1, keepdim=True))
+    # This is argmax(0). Unlike argmax, max pooling of a channels-last image is vectorised on a CPU.
+    image = closeness[None, :, None].permute(0, 3, 1, 2)
+    return torch.nn.functional.max_pool2d(image, (len(centres), 1), return_indices=True)[1].flatten()  # type: ignore[no-any-return]
 
 
 def cluster_sums(chunks: Iterable[Tensor], centres: Tensor) -> tuple[Tensor, Tensor]:
     """For each centre, the sum of the points nearest to it and their number, in float64."""
     sums = torch.zeros_like(centres, dtype=torch.float64)
     counts = sums.new_zeros(len(centres))
-    for points in chunks:
+    for points in (points for chunk in chunks for points in blocks(chunk)):
         words = nearest(points, centres)
         sums += torch.zeros_like(centres).scatter_add_(0, words[:, None].expand_as(points), points)
         counts += words.bincount(minlength=len(centres))
@@ -42,4 +50,4 @@ def kmeans_centres(features: Tensor, count: int) -> Tensor:
     start = features[torch.randperm(max(count, len(features)))[:count] % len(features)]
     if len(features) < count:  # Identical codewords would get identical gradients for ever.
         return start + 0.1 * features.std(correction=0) * torch.randn_like(start)
-    return lloyd(lambda: features.split(4096), start, iterations=10)
+    return lloyd(lambda: [features], start, iterations=10)

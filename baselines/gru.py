@@ -43,7 +43,9 @@ class _Scan(torch.autograd.Function):
         operands = projected.new_empty(time, batch, size)
         ctx.steps = []
         for step, weight, previous in zip(projected, readout, operands, strict=True):
-            gates, memory = product(previous.copy_(state), recurrent).to(state.dtype).add_(recurrent_bias).split(2 * size, 1)
+            gates, memory = (
+                product(previous.copy_(state), recurrent).to(state.dtype).add_(recurrent_bias).split(2 * size, 1)
+            )
             gate_inputs, candidate_input = step.to(state.dtype).split(2 * size, 1)
             reset, keep = gates.add_(gate_inputs).sigmoid_().split(size, 1)
             # tanh(a) = 2 sigmoid(2a) - 1, and torch's sigmoid is several times as fast on a CPU.

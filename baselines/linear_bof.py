@@ -7,7 +7,9 @@ from benchmark.contract import Stepwise, linear, masked_mean
 class LinearBoF(Stepwise):
     """Bag of features with memberships |v·x|, normalised to sum to one."""
 
-    citation = "The Linear BoF baseline of Krestenitis et al., Recurrent Bag-of-Features for Visual Information Analysis"
+    citation = (
+        "The Linear BoF baseline of Krestenitis et al., Recurrent Bag-of-Features for Visual Information Analysis"
+    )
 
     def __init__(self, in_dim: int, codewords: int = 512) -> None:
         super().__init__()

@@ -8,14 +8,19 @@ A **pooler** is a `torch.nn.Module` that needs no import from here:
 
 Optional: `name`, `citation`, `init_from_features(features)`, which gets up to 50,000 training steps as
 (n, in_dim) before training, and the fast path that `Stepwise` describes.
+
+An **encoder** has `fit(videos)`, which sees a fold's training `Videos` without labels, and `encode(video)`, which
+turns a `Video` into a vector. Its constructor's parameters all have defaults. It sets `needs_saliency` if it ranks
+videos by saliency.
 """
 
 import torch
 from torch import Tensor, nn
 
 from benchmark.products import linear, operand_type, product
+from benchmark.videos import Video, Videos
 
-__all__ = ["Stepwise", "linear", "masked_mean", "mean_weights", "operand_type", "product"]
+__all__ = ["Stepwise", "Video", "Videos", "linear", "masked_mean", "mean_weights", "operand_type", "product"]
 
 
 class Stepwise(nn.Module):

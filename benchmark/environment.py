@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -36,16 +37,41 @@ def seed_everything(seed: int) -> None:
     torch.manual_seed(seed)
 
 
-@contextmanager
-def timed(seconds: dict[str, float], stage: str, device: torch.device) -> Iterator[None]:
-    def now() -> float:
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        return time.perf_counter()
+@dataclass
+class Span:
+    seconds: float = 0.0
 
-    start = now()
-    yield
-    seconds[stage] = seconds.get(stage, 0) + now() - start
+
+class Stopwatch:
+    """Seconds by stage. Time inside a nested stage counts for that stage alone."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.seconds = device, dict[str, float]()
+        self._open: list[Span] = []
+
+    def add(self, stage: str, seconds: float) -> None:
+        self.seconds[stage] = self.seconds.get(stage, 0) + seconds
+
+    @contextmanager
+    def measure(self, stage: str | None) -> Iterator[Span]:
+        """With no stage, the time counts for nothing."""
+        start = self._now()
+        self._open.append(span := Span())
+        try:
+            yield span
+        finally:
+            self._open.pop()
+        elapsed = self._now() - start
+        span.seconds += elapsed
+        if self._open:
+            self._open[-1].seconds -= elapsed
+        if stage:
+            self.add(stage, span.seconds)
+
+    def _now(self) -> float:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+        return time.perf_counter()
 
 
 def describe(device: torch.device) -> dict[str, Any]:

@@ -21,6 +21,17 @@ def has_fast_path(pooler: nn.Module) -> bool:
     return False
 
 
+class OnlyStep(nn.Module):
+    """Stands in for a pooler where an encoder has already made the vector."""
+
+    def __init__(self, in_dim: int) -> None:
+        super().__init__()
+        self.out_dim = in_dim
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return x[:, 0]
+
+
 class Model(nn.Module):
     def __init__(self, front_end: Any, pooler: Any, classes: int, input_dropout: float = 0.0) -> None:
         """`front_end(x, mask)` returns the sequence and mask that the pooler sees. Frozen features need none."""
@@ -40,7 +51,8 @@ class Model(nn.Module):
         if self.is_fast:
             # Gathered with time as the outer axis, which is the order in which a recurrence reads it.
             distinct, places = np.unique(rows.T, return_inverse=True)
-            embedded = self.pooler.embed_steps(steps.take(distinct))
+            # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
+            embedded = self.pooler.embed_steps(steps.take(np.resize(distinct, len(distinct) + -len(distinct) % 32)))
             gathered = embedded.index_select(0, torch.from_numpy(places.reshape(-1)).to(steps.device))
             return self.pooler.pool_steps(gathered.unflatten(0, rows.T.shape).transpose(0, 1), mask)  # type: ignore[no-any-return]
         x = steps.take(rows)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 # On AMD processors oneDNN's float32 product is twice as fast as the MKL one that torch calls.
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
-_WORTH_THE_CALL = 2**21
+_WORTH_THE_CALL = 2**20
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:

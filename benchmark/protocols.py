@@ -23,6 +23,8 @@ class Recipe:
     """Stop before `epochs` once training accuracy reaches 99.9%."""
     standardise: bool = False
     label_smoothing: float = 0.0
+    classifier: str = "shared"
+    """The poolers' own, or for encoders under `paper` the 20-unit `network` or an `svm`."""
     version: int = 1
     """Raised whenever a change to training would change results, so that old records are not mixed in."""
 
@@ -36,9 +38,14 @@ class Protocol:
     def label(self) -> str:
         return specs.label(self.name, self.changed)
 
-    def recipe(self, manifest: Manifest, method: str) -> Recipe:
+    def recipe(self, manifest: Manifest, method: str, is_encoder: bool) -> Recipe:
+        if self.name == "paper" and is_encoder:
+            unused = [key for key in self.changed if key != "classifier"]
+            require(not unused, f"The paper protocol has no {', '.join(unused)} for {method}. Run encoders apart.")
+            return Recipe(lr=0, batch_size=0, classifier=self.changed.get("classifier", "network"))
+        require("classifier" not in self.changed, f"{method} is a pooler, and has no choice of classifier.")
         if self.name == "standard":
-            recipe = Recipe(lr=3e-4, batch_size=64, standardise=True, label_smoothing=0.1)
+            recipe = Recipe(lr=1e-3, batch_size=64, standardise=True, label_smoothing=0.1)
         elif manifest.kind == "images":
             recipe = Recipe(lr=1e-3, batch_size=128, epochs=100)
         elif manifest.joined and method != "mean":
@@ -54,7 +61,9 @@ def parse_protocol(spec: str, epochs: int | None) -> Protocol:
         raise unknown("protocol", name, DESCRIPTIONS)
     if epochs is not None:
         given["epochs"] = str(epochs)
-    changed = specs.bind(name, {"lr": 0.0, "batch_size": 0, "epochs": 0}, given)
-    for key in given:
+    known = {"lr": 0.0, "batch_size": 0, "epochs": 0} | ({"classifier": "network"} if name == "paper" else {})
+    changed = specs.bind(name, known, given)
+    require(changed.get("classifier", "svm") == "svm", "classifier must be network or svm.")
+    for key in given.keys() - {"classifier"}:
         require(changed.get(key, 0) > 0, f"{key} must be above zero, not {given[key]}.")
     return Protocol(name, changed)

@@ -72,7 +72,9 @@ def resolve_all(wanted: list[MethodSpec]) -> list[Method]:
     origins: dict[str, str | type] = {}
     for method in (method for spec in wanted for method in resolve(spec)):
         other = origins.setdefault(method.name, method.origin)
-        require(other == method.origin, f"Two methods are named '{method.name}': {other} and {method.origin}. Rename one.")
+        require(
+            other == method.origin, f"Two methods are named '{method.name}': {other} and {method.origin}. Rename one."
+        )
         methods.setdefault(method.label, method)
     require(bool(methods), "Give at least one --method. `poolbench list methods` shows them.")
     return list(methods.values())

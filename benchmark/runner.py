@@ -9,8 +9,10 @@ import msgspec
 
 from benchmark.jobs import Job, class_parts
 from benchmark.protocols import parse_protocol
-from benchmark.registry import MethodSpec, resolve_all
+from benchmark.registry import Method, MethodSpec, resolve_all
 from benchmark.scheduler import run_jobs
+from benchmark.videos import NO_SALIENCY
+from datasets_builders.manifest import Manifest
 from datasets_builders.errors import UserError, require
 from datasets_builders.hardware import choose_device, choose_precision, count_workers
 from datasets_builders.progress import progress_bars
@@ -18,6 +20,7 @@ from datasets_builders.reading import BuiltDataset
 from leaderboard.records import Examples, FoldExamples, Record, finished, save
 
 DEFAULT_SEEDS = 3
+PAPER_REPETITIONS = 100
 
 
 def run(
@@ -53,9 +56,16 @@ def run(
 
     jobs, done = [], []
     for method in resolved:
-        recipe = chosen_protocol.recipe(manifest, method.name)
+        recipe = chosen_protocol.recipe(manifest, method.name, method.is_encoder)
+        _check_applicable(method, manifest)
+        # The paper's small networks are repeated a hundred times, all in one batch.
+        is_batched = recipe.classifier == "network" and not manifest.joined
+        wanted = _seeds(seeds, PAPER_REPETITIONS if is_batched and manifest.kind == "descriptors" else DEFAULT_SEEDS)
+        size = PAPER_REPETITIONS if is_batched else 1
         identity: dict[str, Any] = {
             "dataset": manifest.name,
+            "collection": manifest.collection,
+            "extractor": manifest.recipe.get("extractor", {}).get("name", ""),
             "fingerprint": manifest.fingerprint,
             "features_hash": manifest.features_hash,
             "method": method.label,
@@ -65,16 +75,21 @@ def run(
             "protocol": chosen_protocol.label,
             "protocol_settings": asdict(recipe),
             "fold_count": len(manifest.folds),
-            "precision": precision,
+            "precision": precision if recipe.classifier == "shared" else "float32",
         }
         for fold in manifest.folds:
             pending = []
-            for planned in (Record(**identity, fold=fold, seed=seed) for seed in _seeds(seeds, DEFAULT_SEEDS)):
+            for planned in (Record(**identity, fold=fold, seed=seed) for seed in wanted):
                 if stored := finished(planned, out):
                     done.append(_make_current(stored, planned, out))
                 else:
                     pending.append(planned)
-            jobs += [Job(built.folder, method, recipe, [planned], device, threads) for planned in pending]
+            jobs += [
+                Job(built.folder, method, recipe, pending[start : start + size], device, threads)
+                for start in range(0, len(pending), size)
+            ]
+    if any(method.is_encoder for method in resolved):  # Neighbours then find one fold's descriptors in memory.
+        jobs.sort(key=lambda job: job.planned[0].fold)
 
     to_do = sum(len(job.planned) for job in jobs)
     progress_bars(quiet).console.print(f"{to_do:,} runs to do, {len(done):,} finished ({device}, {precision}).")
@@ -85,6 +100,18 @@ def run(
     _raise_failures(done)
     place = {method.label: index for index, method in enumerate(resolved)}
     return sorted(done, key=lambda record: (place[record.method], record.seed, record.fold))
+
+
+def _check_applicable(method: Method, manifest: Manifest) -> None:
+    problem = ""
+    if not method.is_encoder:
+        if manifest.kind == "descriptors":
+            problem = "it pools sequences, and these are local descriptors. Build with a timm --extractor, or use vlad"
+    elif manifest.kind == "images":
+        problem = "it encodes features, and these are raw images. Use a pooler"
+    elif manifest.kind != "descriptors" and getattr(method.load()(**method.changed), "needs_saliency", False):
+        problem = NO_SALIENCY
+    require(not problem, f"{method.label} is not applicable to {manifest.name}: {problem}.")
 
 
 def _seeds(seeds: int | Sequence[int] | None, default: int) -> list[int]:

@@ -1,12 +1,12 @@
 """Spread jobs over worker processes, show their progress and store their records."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from benchmark.jobs import Job, execute
+from benchmark.jobs import Job
+from benchmark.worker import execute
 from datasets_builders.errors import UserError
 from datasets_builders.progress import progress_bars
 from datasets_builders.workers import Worker, WorkerLost, spread
@@ -26,7 +26,7 @@ def run_jobs(jobs: Sequence[Job], out: Path, workers: int, quiet: bool) -> list[
             title = _title(job)
             bar, done, records = bars.add_task(title, total=1), 0.0, []
             try:
-                for event in worker.stream(_throttled, job):
+                for event in worker.stream(execute, job):
                     if isinstance(event, Record):
                         save(event, out)
                         records.append(event)
@@ -47,14 +47,6 @@ def run_jobs(jobs: Sequence[Job], out: Path, workers: int, quiet: bool) -> list[
             return records
 
         return [record for records in spread(supervise, jobs, pool) for record in records]
-
-
-def _throttled(job: Job) -> Iterator[float | Record]:
-    last = 0.0
-    for event in execute(job):
-        if isinstance(event, Record) or time.monotonic() - last > 0.25:
-            last = time.monotonic()
-            yield event
 
 
 def _title(job: Job) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -24,6 +25,25 @@ _EVALUATION_VALUES = 2**23
 Pool = Callable[[np.ndarray], Tensor]
 
 
+@dataclass
+class Stopping:
+    """Accuracy picks the epoch. Loss would pick an untrained model whenever the held-out subject is an odd one."""
+
+    best: tuple[float, float] = (-1.0, 0.0)
+    accuracy_to_beat: float = -1.0
+    loss_to_beat: float = math.inf
+    last_gain: int = 0
+
+    def is_best(self, epoch: int, accuracy: float, loss: float) -> bool:
+        if accuracy >= self.accuracy_to_beat:
+            self.accuracy_to_beat, self.last_gain = accuracy + 1, epoch
+        if loss < self.loss_to_beat:
+            self.loss_to_beat, self.last_gain = 0.97 * loss, epoch
+        is_better = (accuracy, -loss) > self.best
+        self.best = max(self.best, (accuracy, -loss))
+        return is_better
+
+
 class Trainer:
     def __init__(self, model: Model, steps: Steps, recipe: Recipe, precision: str) -> None:
         self.model, self.steps, self.recipe, self.precision = model.to(steps.device), steps, recipe, precision
@@ -39,19 +59,19 @@ class Trainer:
         order = np.random.default_rng(seed)  # Its own stream, so that every method gets the same batches.
         pool_train = self.pooling(train)
         pool_validation = self.pooling(validation) if validation else None
-        best_loss, best_state = math.inf, None
+        stopping, best_state = Stopping(), None
         for number in range(1, epochs + 1):
             # The end is a guess while validation decides it: patience past the best epoch so far.
-            end = min(epochs, self.chosen_epoch + 2 * patience) if validation else epochs
+            end = min(epochs, stopping.last_gain + 2 * patience) if validation else epochs
             epoch = yield from self._epoch(number, end, train, pool_train, order.permutation(len(train)))
             self.curve.append(epoch)
             if validation:
                 epoch.validation_loss, epoch.validation_accuracy = self._evaluate(validation, pool_validation)
                 require(math.isfinite(epoch.validation_loss), _diverged(number))
-                if epoch.validation_loss < best_loss:
-                    best_loss, self.chosen_epoch = epoch.validation_loss, number
+                if stopping.is_best(number, epoch.validation_accuracy, epoch.validation_loss):
+                    self.chosen_epoch = number
                     best_state = {name: value.clone() for name, value in self.model.state_dict().items()}
-                elif number - self.chosen_epoch >= patience:
+                if number - stopping.last_gain >= patience:
                     break
             else:
                 self.chosen_epoch = number

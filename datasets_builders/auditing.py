@@ -32,7 +32,9 @@ def audit(folder: str | Path) -> Audit:
     manifest = built.manifest
     groups = {clip.group for clip in built.clips.values()}
     found = Audit(
-        facts=[f"{manifest.name}: {len(manifest.classes):,} classes, {len(built.clips):,} clips, {len(groups):,} groups"],
+        facts=[
+            f"{manifest.name}: {len(manifest.classes):,} classes, {len(built.clips):,} clips, {len(groups):,} groups"
+        ],
         warnings=list(manifest.notes),
     )
     for fold in manifest.folds:

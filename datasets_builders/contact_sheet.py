@@ -62,7 +62,7 @@ def _picture(built: BuiltDataset, examples: list[Example], sources: Sources) -> 
             return None, f"{example.id} does not decode: {error}"
     if built.manifest.kind == "none":
         return None, f"{example.id} (no videos or features to show)"
-    steps = built.steps.mapped()
+    steps = built.mapped_steps
     if built.manifest.kind == "images":
         strip = np.hstack([steps[built.step_rows(item.clips)[0]] for item in examples[:10]])
         return np.broadcast_to(strip, (*strip.shape[:2], 3)), f"{example.id} and the next"

@@ -10,7 +10,7 @@ import numpy as np
 from datasets_builders import cache, limits
 from datasets_builders.decoding import Resize, Undecodable, VideoSource, count_frames, read_frames
 from datasets_builders.errors import UserError
-from datasets_builders.progress import progress_bars
+from datasets_builders.progress import duration, progress_bars
 from datasets_builders.workers import Worker, WorkerLost, spread
 
 
@@ -41,6 +41,9 @@ class Job(Protocol):
     @property
     def cache_key(self) -> dict[str, Any]:
         """Everything but the video that decides the values."""
+
+    def warm_up(self) -> None:
+        """Compile whatever needs it, so that the time is not charged to the first videos."""
 
     def __call__(self, video: Video) -> Iterator[np.ndarray]:
         """The video's rows, a few at a time."""
@@ -80,11 +83,16 @@ def extract(
             raise UserError(f"{describe(video.source)}: {error}") from None
 
     pending = [sha for sha in sources if sha not in entries]
+    if pending:
+        job.warm_up()
     with progress_bars(quiet) as bars:
         bars.console.print(f"{title}: {len(pending):,} videos to decode, {len(entries):,} in the cache.")
         bar = bars.add_task(title, total=len(pending))
-        for _ in spread(process, pending, [Worker() for _ in range(workers)]):
+        started = time.monotonic()
+        for done, _ in enumerate(spread(process, pending, [Worker() for _ in range(workers)]), 1):
             bars.advance(bar)
+            if done == 5 * workers and (left := (time.monotonic() - started) * (len(pending) / done - 1)) > 30:
+                bars.console.print(f"{title} will take about {duration(left)} more.")
     return entries
 
 

@@ -114,6 +114,7 @@ def _extract(
 
     from datasets_builders.extraction import extract
     from datasets_builders.extractors.registry import open_extractor
+    from datasets_builders.extractors.steps import StepJob
 
     if options.decoder not in ("pyav", "decord"):
         raise unknown("decoder", options.decoder, ("pyav", "decord"))
@@ -131,9 +132,16 @@ def _extract(
         entries = extract(job, sources, failures, **settings)
     finally:
         torch.set_num_threads(threads)
-    features.kind, features.precision = "sequences", job.precision
     features.recipe = {"extractor": recipe, "decoder": options.decoder}
     features.seconds = {"features": sum(entry.info["seconds"] for entry in entries.values())}
+    if isinstance(job, StepJob):
+        features.kind, features.precision = "sequences", job.precision
+    elif not failures:
+        from datasets_builders.dense.gathering import gather_saliency
+
+        scores, seconds = gather_saliency(sources, failures, **settings)
+        features.kind, features.precision, features.seconds = "descriptors", "float32", features.seconds | seconds
+        features.saliency = {clip: scores[sha] for clip, sha in features.hashes.items() if sha in scores}
     for clip in clips:
         sha = features.hashes[clip.id]
         if sha in failures:

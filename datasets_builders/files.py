@@ -64,7 +64,9 @@ class ByName:
 
     def get(self, name: str) -> Path | None:
         paths: Sequence[Path] = self._paths.get(folded(name), ())
-        require(len(paths) <= 1, f"{name} could be {' or '.join(map(str, paths))}. Keep one, or give a narrower folder.")
+        require(
+            len(paths) <= 1, f"{name} could be {' or '.join(map(str, paths))}. Keep one, or give a narrower folder."
+        )
         return paths[0] if paths else None
 
     def need(self, name: str) -> Path:

@@ -93,7 +93,9 @@ def _rows(path: Path, names: list[str], cells: Cells) -> Iterator[LabelRow]:
             require("\n" not in values.get(name, ""), f"{place}: the {name} runs over two lines. Check its quotes.")
         split = folded(values.get("split", ""))
         require(not split or split in _SPLITS, f"{place}: the split must be train or test, not '{split}'.")
-        yield LabelRow(place, values["path"], values.get("label", ""), values.get("subject", ""), _SPLITS.get(split, ""))
+        yield LabelRow(
+            place, values["path"], values.get("label", ""), values.get("subject", ""), _SPLITS.get(split, "")
+        )
 
 
 def _checked(path: Path, rows: list[LabelRow]) -> list[LabelRow]:

@@ -15,6 +15,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     format: str = "poolbench-dataset"
     format_version: int = FORMAT_VERSION
     name: str
+    collection: str
+    """The clips' name without the extractor's."""
     builder: str
     fingerprint: str
     """A hash of `recipe` and `sources`, and so the same on every machine."""

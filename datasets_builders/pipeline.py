@@ -71,6 +71,7 @@ def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path,
     if listing.joined:
         classes = ["+".join(parts) for parts in examples.joined_classes(classes)]
     is_sampled = features.kind != "descriptors"
+    require(is_sampled or not listing.joined, "Joins need one step for each moment, so use a timm --extractor.")
     recipe = {
         "kind": features.kind,
         "classes": listing.classes,
@@ -83,6 +84,7 @@ def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path,
     backbone = features.recipe.get("extractor", {}).get("name")
     manifest = Manifest(
         name=options.name or (f"{listing.name} [{backbone}]" if backbone else listing.name),
+        collection=options.name or listing.name,
         builder=listing.builder,
         fingerprint=digest([recipe, sources]),
         recipe=recipe,

@@ -9,6 +9,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from datasets_builders.errors import UserError, require
 from datasets_builders.hashing import digest
@@ -80,7 +81,8 @@ def _expose_folder(path: Path) -> None:
             sys.modules.pop(name, None)
 
 
-def code_hash(cls: type) -> str:
+@cache
+def code_hash(cls: Any) -> str:
     """A hash of the file that defines `cls` and of every module beside it, or in its package, that it imports."""
     module = sys.modules[cls.__module__]
     file = Path(str(module.__file__))

@@ -38,7 +38,9 @@ class BuiltDataset:
 
     @cached_property
     def clips(self) -> dict[str, Clip]:
-        return {row[0]: Clip(*row) for row in zip(*(self.columns[key] for key in ("id", "label", "group")), strict=True)}
+        return {
+            row[0]: Clip(*row) for row in zip(*(self.columns[key] for key in ("id", "label", "group")), strict=True)
+        }
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -49,6 +51,13 @@ class BuiltDataset:
         """Each clip's rows of `steps`."""
         rows = zip(*(self.columns[key] for key in ("id", "start", "length")), strict=True)
         return {clip: range(start, start + length) for clip, start, length in rows}
+
+    @cached_property
+    def descriptor_facts(self) -> dict[str, dict[str, Any]]:
+        """`frames`, `grid` and `saliency` of each clip, if the dataset holds local descriptors."""
+        keys = ("frames", "grid", "saliency")
+        ids = self.columns["id"] if self.manifest.kind == "descriptors" else ()
+        return {clip: {key: self.columns[key][index] for key in keys} for index, clip in enumerate(ids)}
 
     def clips_of(self, examples: Sequence[Example]) -> list[Clip]:
         """The clips that the examples use. Within a class they keep the order in which they were paired."""
@@ -69,6 +78,10 @@ class BuiltDataset:
         path = cache.entry_path("steps", [self.manifest.features_hash, self.manifest.step_shape, self.manifest.dtype])
         with FileLock(path.with_suffix(".lock")):
             return cache.fetch(path) or cache.store(path, self._step_chunks())
+
+    @cached_property
+    def mapped_steps(self) -> np.ndarray:
+        return self.steps.mapped()
 
     def _step_chunks(self) -> Iterator[np.ndarray]:
         for name in self.manifest.step_files:

@@ -19,6 +19,7 @@ from datasets_builders.features import Features, Rows
 from datasets_builders.hashing import digest, file_digest
 from datasets_builders.manifest import Manifest
 from datasets_builders.reading import looped
+from datasets_builders.positions import grid_positions
 
 _GROUPS_PER_FILE = 128
 
@@ -75,18 +76,25 @@ def _lists(array: np.ndarray) -> pa.Array:
 def _step_tables(rows: Mapping[str, Rows], manifest: Manifest, values: "hashlib._Hash") -> Iterator[pa.Table]:
     ids: list[str] = []
     chunks: list[np.ndarray] = []
+    positions: list[np.ndarray] = []
     step_bytes = math.prod(manifest.step_shape) * np.dtype(manifest.dtype).itemsize
 
     def flush() -> pa.Table:
         block = np.concatenate(chunks).astype(manifest.dtype, copy=False).reshape(len(ids), -1)
         values.update(np.ascontiguousarray(block).data)
         table = pa.table({"clip": pa.array(ids, pa.string()), "features": _lists(block)})
+        if positions:
+            table = table.append_column("position", _lists(np.concatenate(positions)))
+        positions.clear()
         ids.clear()
         chunks.clear()
         return table
 
     for clip, steps in rows.items():
+        done = 0
         for chunk in steps.chunks():
+            if manifest.kind == "descriptors":
+                positions.append(grid_positions(steps.info["grid"], done, done := done + len(chunk)))
             ids += [clip] * len(chunk)
             chunks.append(chunk)
             if len(ids) * step_bytes >= CHUNK_BYTES:
@@ -105,6 +113,9 @@ def _clip_table(clips: Sequence[Clip], features: Features) -> pa.Table:
         "start": lengths.cumsum() - lengths,
         "length": lengths,
     }
+    if features.kind == "descriptors":
+        columns |= {key: [features.rows[clip.id].info[key] for clip in clips] for key in ("frames", "grid")}
+        columns["saliency"] = [features.saliency[clip.id] for clip in clips]
     return pa.table(columns)
 
 

@@ -38,6 +38,9 @@ class Record(msgspec.Struct, kw_only=True):
     format: str = "poolbench-record"
     format_version: int = FORMAT_VERSION
     dataset: str
+    collection: str = ""
+    """The clips' name without the extractor's, which datasets of different features have in common."""
+    extractor: str = ""
     fingerprint: str
     features_hash: str
     method: str

@@ -75,7 +75,7 @@ def timing_table(board: Board) -> Table:
     rows = board.scored
     stages = dict.fromkeys(stage for row in rows for stage in row.counted[0].seconds if stage not in ("train", "test"))
     columns = {
-        **{f"{stage.capitalize()} (s)": (f"{stage}_seconds", ".2f") for stage in stages},
+        **{f"{'PCA' if stage == 'pca' else stage.capitalize()} (s)": (f"{stage}_seconds", ".2f") for stage in stages},
         "Fit (s)": ("fit_seconds", ".2f"),
         "Test (s)": ("test_seconds", ".2f"),
         "Epochs": ("epochs", ".0f"),

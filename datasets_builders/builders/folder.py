@@ -32,7 +32,8 @@ def folder(
     uses = Counter(found.id for found, _ in labelled)
     ids = [found.id if uses[found.id] == 1 else str(found.relative) for found, _ in labelled]
     clips = [
-        Clip(name, row.label, row.subject or name, found.source) for name, (found, row) in zip(ids, labelled, strict=True)
+        Clip(name, row.label, row.subject or name, found.source)
+        for name, (found, row) in zip(ids, labelled, strict=True)
     ]
     sides = [[name for name, (_, row) in zip(ids, labelled, strict=True) if row.split == s] for s in ("train", "test")]
     require(not any(sides) or folds is None, "These clips come with their own split. Leave out --folds.")

@@ -80,7 +80,10 @@ def _idx_sides(source: Location, download: bool, official: Sequence[Download]) -
     if source:
         files = ByName(open_source(source))
         # Some unpacking programs turn the last hyphen but one into a dot.
-        paths = [files.get(name) or files.get(name.replace("-idx", ".idx")) or files.need(f"{name}.gz") for name in _IDX_NAMES]
+        paths = [
+            files.get(name) or files.get(name.replace("-idx", ".idx")) or files.need(f"{name}.gz")
+            for name in _IDX_NAMES
+        ]
     else:
         require(download, "Give --source, the folder with the four IDX files, or use --download.")
         paths = [file.fetch("--source") for file in official]
@@ -118,7 +121,8 @@ def _listing(
     for side, (images, labels) in zip(("train", "test"), sides, strict=True):
         ids.append([f"{side}-{index:05d}" for index in range(len(labels))])
         clips += [
-            Clip(clip, classes[label], clip, image[None]) for clip, label, image in zip(ids[-1], labels, images, strict=True)
+            Clip(clip, classes[label], clip, image[None])
+            for clip, label, image in zip(ids[-1], labels, images, strict=True)
         ]
         identity[side] = digest(images.tobytes())  # Of the pixels, since mirrors compress them differently.
     return Listing(

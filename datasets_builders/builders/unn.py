@@ -50,7 +50,9 @@ def unn(
     if labels:
         rows, missing = match_rows(root, read_label_table(Path(labels), required=("path",)))
         refuse(missing.values(), "Missing clips", "Correct the table, or restore the files.")
-        described = [(found, _class_of([row.label] if row.label else found.id.split("/")), row.subject) for found, row in rows]
+        described = [
+            (found, _class_of([row.label] if row.label else found.id.split("/")), row.subject) for found, row in rows
+        ]
     else:
         described = [(found, _class_of(found.id.split("/")), "") for found in find_clips(root)]
     refuse(

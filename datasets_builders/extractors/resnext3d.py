@@ -12,7 +12,9 @@ from datasets_builders.extractors.network import Network
 CHECKPOINT = "resnext-101-kinetics-ucf101_split1.pth"
 
 
-def _convolution(inputs: int, outputs: int, size: int, stride: int | tuple[int, int, int], groups: int = 1) -> nn.Conv3d:
+def _convolution(
+    inputs: int, outputs: int, size: int, stride: int | tuple[int, int, int], groups: int = 1
+) -> nn.Conv3d:
     return nn.Conv3d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
 
 
@@ -64,11 +66,15 @@ class ResNeXt101(Network):
         model = ResNeXt3D()
         try:
             checkpoint = torch.load(Path(weights).expanduser(), map_location="cpu", weights_only=True)
-            state = {key.removeprefix("module."): value for key, value in checkpoint.get("state_dict", checkpoint).items()}
+            state = {
+                key.removeprefix("module."): value for key, value in checkpoint.get("state_dict", checkpoint).items()
+            }
             model.load_state_dict({key: value for key, value in state.items() if not key.startswith("fc.")})
         except (pickle.UnpicklingError, RuntimeError, AttributeError, EOFError, KeyError, IndexError) as error:
             is_unsafe = isinstance(error, pickle.UnpicklingError)
-            cause = "it holds more than tensors, so it is not loaded" if is_unsafe else " ".join(str(error).split())[:200]
+            cause = (
+                "it holds more than tensors, so it is not loaded" if is_unsafe else " ".join(str(error).split())[:200]
+            )
             raise UserError(f"{weights} is not a 3D ResNeXt-101 checkpoint like {CHECKPOINT}: {cause}.") from None
         super().__init__(model, mean=(114.7748, 107.7354, 99.4750), std=(1.0, 1.0, 1.0))
 

@@ -40,6 +40,9 @@ class StepJob:
             "arithmetic": [self.precision, self.device.type],
         }
 
+    def warm_up(self) -> None:
+        """Nothing is compiled ahead: shapes are not known before the first video."""
+
     def __call__(self, video: Video) -> Iterator[np.ndarray]:
         steps = self._steps(video)
         while batch := list(islice(steps, self.batch_size)):

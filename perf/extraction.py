@@ -1,0 +1,65 @@
+"""Videos to Inception V3 features on all cores, against a plain decord and eager float32 timm loop.
+
+    python -m perf.extraction UCF-101 [VIDEOS]
+
+Both sides start with the model loaded. Ours also pays for starting its decoders and writing its cache.
+"""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import decord
+import timm
+import torch
+
+from datasets_builders.extraction import extract
+from datasets_builders.extractors.registry import open_extractor
+from datasets_builders.features import DEFAULT_EXTRACTOR
+from datasets_builders.hardware import choose_precision, count_workers, keep_freed_memory
+from datasets_builders.sampling import Sampling
+from datasets_builders.workers import Worker
+from perf.timing import compare, race, show
+
+CORES = count_workers(None)
+MODELS = {}
+
+
+def plain(paths):
+    """Runs in a process of its own, as a user's script would, without our allocator settings."""
+    torch.set_num_threads(CORES)
+    if not MODELS:
+        MODELS["plain"] = timm.create_model(DEFAULT_EXTRACTOR, pretrained=True, num_classes=0).eval()
+    for path in paths:
+        reader = decord.VideoReader(str(path), width=299, height=299)
+        frames = reader.get_batch(list(range(8, len(reader) - 7, 12))[:16]).asnumpy()
+        with torch.no_grad():
+            yield MODELS["plain"](torch.from_numpy(frames).permute(0, 3, 1, 2).contiguous() / 127.5 - 1).numpy()
+
+
+def ours(paths, precision):
+    job, _ = open_extractor(DEFAULT_EXTRACTOR, Sampling("windows", 16), "cpu", precision)
+
+    def run():
+        with TemporaryDirectory() as os.environ["POOLBENCH_CACHE"]:
+            entries = extract(job, {str(path): path for path in paths}, {}, decoder="pyav", workers=CORES, quiet=True)
+        assert len(entries) == len(paths)
+
+    return run
+
+
+if __name__ == "__main__":
+    from perf.extraction import plain  # noqa: F811  By its module's name, so that the worker keeps its model.
+
+    videos, count = sorted(Path(sys.argv[1]).rglob("*.avi")), int(sys.argv[2]) if sys.argv[2:] else 24
+    videos = videos[:: max(1, len(videos) // count)][:count]
+    script = Worker(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(CORES)))
+    list(script.stream(plain, videos[:1]))
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    precisions = list(dict.fromkeys([choose_precision("auto", "cpu"), "float32"]))
+    rivals = {f"poolbench {precision}": ours(videos, precision) for precision in precisions}
+    seconds = race(rivals | {"decord and eager timm, float32": lambda: list(script.stream(plain, videos))}, 3, False)
+    work = f"{len(videos)} videos to features, {CORES} cores"
+    show([row for p in precisions for row in compare(f"{work}, {p}", seconds, f"poolbench {p}")])
