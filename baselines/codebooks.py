@@ -18,6 +18,8 @@ _SEEDING_POINTS = 20_000
 class CodebookEncoder:
     """`dims` is the size after PCA, and `power` the exponent of the signed root before L2 normalisation."""
 
+    search_space = {"words": [8, 16, 32]}
+
     def __init__(self, words: int = 16, dims: int = 72, rootsift: bool = True, power: float = 0.5) -> None:
         if min(words, dims, power) <= 0:
             raise ValueError(f"words, dims and power must be above zero, not {words}, {dims} and {power}.")

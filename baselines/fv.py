@@ -32,7 +32,7 @@ class FisherVector(CodebookEncoder):
 
     def fit_codebook(self, videos: Videos) -> None:
         videos.shared("codebook", fit_kmeans, self.words, videos.seed)  # So that a reused mixture is charged for it.
-        self.mixture = Mixture(**videos.shared("codebook", fit_gmm, self.words, videos.seed))
+        self.priors, self.means, self.variances = Mixture(**videos.shared("codebook", fit_gmm, self.words, videos.seed))
 
     def aggregate(self, video: Video) -> Tensor:
-        return fisher_vector(video.descriptors(), self.mixture)
+        return fisher_vector(video.descriptors(), Mixture(self.priors, self.means, self.variances))

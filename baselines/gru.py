@@ -14,6 +14,7 @@ class GRU(GatedRecurrence):
         "Cho et al., Learning Phrase Representations using RNN Encoder-Decoder for Statistical Machine "
         "Translation, EMNLP 2014"
     )
+    search_space = {"units": [128, 256, 512, 1024]}
 
     def __init__(self, in_dim: int, units: int = 512) -> None:
         super().__init__(in_dim, units)

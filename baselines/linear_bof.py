@@ -10,6 +10,7 @@ class LinearBoF(Stepwise):
     citation = (
         "The Linear BoF baseline of Krestenitis et al., Recurrent Bag-of-Features for Visual Information Analysis"
     )
+    search_space = {"codewords": [128, 256, 512, 1024]}
 
     def __init__(self, in_dim: int, codewords: int = 512) -> None:
         super().__init__()

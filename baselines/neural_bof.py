@@ -9,6 +9,7 @@ class NeuralBoF(Stepwise):
     """Bag of features with soft assignment by distance to codewords that start from k-means."""
 
     citation = "Passalis and Tefas, Learning Bag-of-Features Pooling for Deep Convolutional Neural Networks, ICCV 2017"
+    search_space = {"codewords": [128, 256, 512, 1024]}
 
     def __init__(self, in_dim: int, codewords: int = 512) -> None:
         super().__init__()

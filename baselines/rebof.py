@@ -17,6 +17,7 @@ class ReBoF(GatedRecurrence):
         "Krestenitis, Passalis, Iosifidis, Gabbouj and Tefas, Recurrent Bag-of-Features for Visual Information "
         "Analysis, Pattern Recognition, 2020"
     )
+    search_space = {"codewords": [128, 256, 512, 1024]}
 
     def __init__(self, in_dim: int, codewords: int = 512) -> None:
         super().__init__(in_dim, codewords)
@@ -24,6 +25,11 @@ class ReBoF(GatedRecurrence):
     def pool_steps(self, embedded: Tensor, mask: Tensor) -> Tensor:
         readout = self.out_dim * mean_weights(mask, embedded).T[..., None]
         return _Scan.apply(embedded.transpose(0, 1), self.recurrent.to(embedded.dtype), readout)  # type: ignore[no-any-return]
+
+
+def similarities(logits: Tensor) -> Tensor:
+    """Equation 8's d. Below -30 the sigmoid is exp, so lifting a whole row to there keeps d / sum(d) from 0 / 0."""
+    return (logits - (logits.detach().amax(1, keepdim=True) + 30).clamp_(max=0)).sigmoid_()
 
 
 class _Scan(torch.autograd.Function):
@@ -45,8 +51,7 @@ class _Scan(torch.autograd.Function):
             gates = product(previous.copy_(state), to_gates).add_(step[:, : 2 * size]).to(state.dtype).sigmoid_()
             reset, update = gates.split(size, 1)
             logits = product(gated.copy_(reset * state), to_codewords).add_(step[:, 2 * size :]).to(state.dtype)
-            # Below -30 the sigmoid is exp, so lifting a whole row to there keeps d / sum(d) and stops underflow.
-            similarity = logits.sub_(logits.amax(1, keepdim=True).add_(30).clamp_(max=0)).sigmoid_()
+            similarity = similarities(logits)
             membership = similarity * similarity.sum(1, keepdim=True).reciprocal_()
             ctx.steps.append((state, reset, update, similarity, membership))
             state = state.lerp(membership, update)

@@ -6,7 +6,8 @@ A **pooler** is a `torch.nn.Module` that needs no import from here:
 - `forward(x, mask)` takes `x` of shape (batch, time, in_dim) and a boolean `mask` of shape (batch, time) that is
   True on real steps. Padding is at the end. It returns (batch, out_dim) and leaves its inputs as they were.
 
-Optional: `name`, `citation`, `init_from_features(features)`, which gets up to 50,000 training steps as
+Optional: `name`, `citation`, `search_space` (a list of values for each parameter that `--tune` may choose),
+`init_from_features(features)`, which gets up to 50,000 training steps as
 (n, in_dim) before training, and the fast path that `Stepwise` describes.
 
 An **encoder** has `fit(videos)`, which sees a fold's training `Videos` without labels, and `encode(video)`, which
@@ -20,7 +21,18 @@ from torch import Tensor, nn
 from benchmark.products import linear, operand_type, product
 from benchmark.videos import Video, Videos
 
-__all__ = ["Stepwise", "Video", "Videos", "linear", "masked_mean", "mean_weights", "operand_type", "product"]
+__all__ = [
+    "Stepwise",
+    "Video",
+    "Videos",
+    "last_step",
+    "linear",
+    "masked_mean",
+    "mean_weights",
+    "operand_type",
+    "product",
+    "reverse_steps",
+]
 
 
 class Stepwise(nn.Module):
@@ -51,3 +63,14 @@ def mean_weights(mask: Tensor, like: Tensor) -> Tensor:
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
     """The mean of (batch, time, width) over its real steps."""
     return (x * mean_weights(mask, x)[..., None]).sum(1)
+
+
+def last_step(x: Tensor, mask: Tensor) -> Tensor:
+    """The last real step of (batch, time, width)."""
+    return x[torch.arange(len(x), device=x.device), mask.sum(1) - 1]
+
+
+def reverse_steps(x: Tensor, mask: Tensor) -> Tensor:
+    """(batch, time, width) with its real steps in reverse order and its padding still at the end."""
+    time = torch.arange(x.shape[1], device=x.device)
+    return x.take_along_dim(torch.where(mask, mask.sum(1, keepdim=True) - 1 - time, time)[..., None], 1)

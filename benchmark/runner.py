@@ -12,9 +12,9 @@ from benchmark.protocols import parse_protocol
 from benchmark.registry import Method, MethodSpec, resolve_all
 from benchmark.scheduler import run_jobs
 from benchmark.videos import NO_SALIENCY
-from datasets_builders.manifest import Manifest
 from datasets_builders.errors import UserError, require
 from datasets_builders.hardware import choose_device, choose_precision, count_workers
+from datasets_builders.manifest import Manifest
 from datasets_builders.progress import progress_bars
 from datasets_builders.reading import BuiltDataset
 from leaderboard.records import Examples, FoldExamples, Record, finished, save

@@ -18,8 +18,8 @@ from datasets_builders.examples import Example
 from datasets_builders.features import Features, Rows
 from datasets_builders.hashing import digest, file_digest
 from datasets_builders.manifest import Manifest
-from datasets_builders.reading import looped
 from datasets_builders.positions import grid_positions
+from datasets_builders.reading import looped
 
 _GROUPS_PER_FILE = 128
 

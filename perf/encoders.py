@@ -35,7 +35,10 @@ def encoders(count, width, words):
     starts = {"weights_init": priors / priors.sum(), "means_init": means, "precisions_init": 1 / variances}
     gmm = GaussianMixture(words, covariance_type="diag", max_iter=10, tol=0, init_params="random_from_data", **starts)
     kmeans = KMeans(words, init=centres, n_init=1, max_iter=10, tol=0)
-    fitting = {"scikit-learn": lambda: gmm.fit(points), "poolbench": lambda: fit_mixture(lambda: chunks, start, 1e-6, 10)}
+    fitting = {
+        "scikit-learn": lambda: gmm.fit(points),
+        "poolbench": lambda: fit_mixture(lambda: chunks, start, 1e-6, 10),
+    }
     yield from compare(f"GMM, 10 iterations, {size}", race(fitting, 3))
     clustering = {
         "scikit-learn": lambda: kmeans.fit(points),
@@ -48,7 +51,10 @@ def encoders(count, width, words):
         "poolbench": lambda: fisher_vector(chunks, start),
     }
     yield from compare(f"Fisher vector, {size}", race(fisher))
-    coding = {"VLFeat": lambda: vlfeat.vlad(points, centres), "poolbench": lambda: vlad(chunks, torch.from_numpy(centres))}
+    coding = {
+        "VLFeat": lambda: vlfeat.vlad(points, centres),
+        "poolbench": lambda: vlad(chunks, torch.from_numpy(centres)),
+    }
     yield from compare(f"VLAD, {size}", race(coding))
 
 

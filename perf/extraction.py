@@ -50,7 +50,7 @@ def ours(paths, precision):
 
 
 if __name__ == "__main__":
-    from perf.extraction import plain  # noqa: F811  By its module's name, so that the worker keeps its model.
+    from perf.extraction import plain
 
     videos, count = sorted(Path(sys.argv[1]).rglob("*.avi")), int(sys.argv[2]) if sys.argv[2:] else 24
     videos = videos[:: max(1, len(videos) // count)][:count]

@@ -81,7 +81,10 @@ if __name__ == "__main__":
     one_core()
     data, rows = joins(), []
     precisions = list(dict.fromkeys([choose_precision("auto", "cpu"), "float32"]))
-    for name, ours, plain, rival in (("ReBoF", ReBoF, PlainReBoF, "plain loop"), ("GRU", GRU, PlainGRU, "torch.nn.GRU")):
+    for name, ours, plain, rival in (
+        ("ReBoF", ReBoF, PlainReBoF, "plain loop"),
+        ("GRU", GRU, PlainGRU, "torch.nn.GRU"),
+    ):
         rivals = {f"{rival}, {p}": plain_step(plain(), *data, p == "bfloat16") for p in precisions}
         seconds = race(rivals | {f"poolbench {p}": our_step(ours, *data, p) for p in precisions}, rounds=9)
         for precision in precisions:

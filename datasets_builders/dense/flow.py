@@ -93,7 +93,9 @@ def horn_schunck(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
             for axis in range(2):
                 for x in range(padded):
                     vertical = recent[old, above, axis, x + 16] + recent[old, below, axis, x + 16]
-                    mean[axis, x] = (vertical + recent[old, here, axis, x + 15] + recent[old, here, axis, x + 17]) * real(0.25)
+                    mean[axis, x] = (
+                        vertical + recent[old, here, axis, x + 15] + recent[old, here, axis, x + 17]
+                    ) * real(0.25)
             for x in range(padded):
                 u, v, dx, dy = mean[0, x], mean[1, x], terms[y, 0, x], terms[y, 1, x]
                 error = (dx * u + dy * v + terms[y, 2, x]) * terms[y, 3, x]

@@ -23,7 +23,9 @@ def fisher(points, priors, means, variances, improved=False):
     words, width = map(c_uint64, means.shape)
     out = np.zeros(2 * means.size, np.float32)
     model = _pointer(means), width, words, _pointer(variances), _pointer(priors)
-    library.vl_fisher_encode(_pointer(out), c_int(_FLOAT), *model, _pointer(points), c_uint64(len(points)), 3 * improved)
+    library.vl_fisher_encode(
+        _pointer(out), c_int(_FLOAT), *model, _pointer(points), c_uint64(len(points)), 3 * improved
+    )
     return out
 
 
