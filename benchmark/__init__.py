@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import Any
 
 # Imported on first use, so that `--help` and `report` do not wait for torch.
-_HOMES = {"demo": "demonstration", "run": "runner"}
+_HOMES = {
+    "check": "checking",
+    "demo": "demonstration",
+    "new": "starter",
+    "predict": "prediction",
+    "reproduce": "reproduction",
+    "run": "runner",
+    "submit": "submitting",
+    "verify": "verifying",
+}
 __all__ = list(_HOMES)
 
 

@@ -1,5 +1,6 @@
 """The `poolbench` command: a thin shell over the Python functions. Heavy imports wait until a command needs them."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+_METHOD = "A name or a .py file, with parameters: rebof:codewords=256."
 
 Dataset = Annotated[Path, Argument(help="A folder that `build` wrote.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
@@ -101,12 +104,17 @@ def audit(
 def join(
     dataset: Dataset,
     out: Annotated[Path, Option(help="The folder to write.")],
+    variant: Annotated[str, Option(help="pairs, triples, buried or gap.")] = "pairs",
     classes: Annotated[str | None, Option(help="The classes to join, as A,B,C. Default: all.")] = None,
+    background: Annotated[
+        str | None, Option(help="buried, gap: the classes that fill space. Default: the last 30%.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="buried, gap: the seed of the cuts. Default: 0.")] = None,
     materialize: Annotated[bool, Option("--materialize", help="Store features in every row.")] = False,
     name: Annotated[str | None, Option(help="The dataset's name in tables.")] = None,
     quiet: Quiet = False,
 ) -> None:
-    """Make the AB and BA joins of any built dataset."""
+    """Make the AB and BA joins of any built dataset, or a harder variant."""
     datasets_builders.join(**_given(locals()))
 
 
@@ -125,15 +133,32 @@ def export(
 
 
 @app.command()
+def new(name: Annotated[str, Argument(help="The method's name. The file is NAME.py.")]) -> None:
+    """Write a working pooler to start from."""
+    path = benchmark.new(name)
+    print(f"Wrote {path}. Edit it, then: poolbench check {shlex.quote(str(path))}")
+
+
+@app.command()
+def check(
+    method: Annotated[str, Argument(help=_METHOD)],
+    in_dim: Annotated[int, Option(help="The width of the made-up steps.")] = 64,
+) -> None:
+    """Test each promise of the method contract."""
+    benchmark.check(method, in_dim=in_dim)
+
+
+@app.command()
 def run(
     dataset: Dataset,
-    methods: Annotated[
-        list[str], Option("--method", "-m", help="A name or a .py file, with parameters: rebof:codewords=256.")
-    ],
+    methods: Annotated[list[str], Option("--method", "-m", help=_METHOD)],
     out: Annotated[Path, Option(help="The folder for records. Runs that it holds are skipped.")],
     seeds: Annotated[int | None, Option(help="How many seeds. Default: 3.")] = None,
     protocol: Annotated[str, Option(help="standard or paper, with parameters: standard:lr=1e-3.")] = "standard",
     epochs: Annotated[int | None, Option(help="Train exactly this long, on the whole training split.")] = None,
+    tune: Annotated[int | None, Option(help="Give each method this many trials on validation groups.")] = None,
+    spatial: Annotated[str | None, Option(help="The pooler for each frame's map. Default: mean.")] = None,
+    save: Annotated[bool, Option("--save", help="Keep each trained model, for `predict`.")] = False,
     device: Device = "auto",
     precision: Precision = "auto",
     workers: Workers = None,
@@ -141,8 +166,22 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Train and test methods over repeated seeds."""
-    settings = _given(locals())
-    benchmark.run(**settings)
+    benchmark.run(**_given(locals()))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A .safetensors file that `run --save` wrote, or its folder.")],
+    videos: Annotated[list[Path], Argument(help="Videos, frame folders, .npy features or pictures.")],
+    top: Annotated[int, Option(help="How many classes to show.")] = 3,
+    join: Annotated[bool, Option("--join", help="The videos are the parts of one example.")] = False,
+    method: Annotated[str | None, Option(help="The method's file, if it is not registered.")] = None,
+    spatial: Annotated[str | None, Option(help="The spatial pooler's file, likewise.")] = None,
+    extractor: Annotated[str | None, Option(help="The extractor, if it needs a file.")] = None,
+) -> None:
+    """Show a video's likeliest classes."""
+    for video, classes in benchmark.predict(**_given(locals())).items():
+        print("\n".join([video, *(f"  {share:6.1%}  {name}" for name, share in classes)]))
 
 
 @app.command()

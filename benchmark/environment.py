@@ -31,6 +31,10 @@ def prepare(device: torch.device, threads: int) -> None:
         Path("/proc/self/clear_refs").write_bytes(b"5")  # Linux then counts the peak from here.
 
 
+def arithmetic(device: torch.device, precision: str) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
+
+
 def seed_everything(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
@@ -55,22 +59,25 @@ class Stopwatch:
     @contextmanager
     def measure(self, stage: str | None) -> Iterator[Span]:
         """With no stage, the time counts for nothing."""
-        start = self._now()
+        start = self.now()
         self._open.append(span := Span())
         try:
             yield span
         finally:
             self._open.pop()
-        elapsed = self._now() - start
+        elapsed = self.now() - start
         span.seconds += elapsed
         if self._open:
             self._open[-1].seconds -= elapsed
         if stage:
             self.add(stage, span.seconds)
 
-    def _now(self) -> float:
+    def now(self) -> float:
+        """One CPU thread is timed by its use of the processor, which other work on the machine hardly changes."""
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
+        elif torch.get_num_threads() == 1 and time.get_clock_info("process_time").implementation.startswith("clock_"):
+            return time.process_time()
         return time.perf_counter()
 
 

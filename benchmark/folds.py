@@ -16,8 +16,11 @@ def split_validation(built: BuiltDataset, train: Sequence[Example], seed: int) -
     """Hold out whole source groups. Joins chain all groups together, so each side is paired anew."""
     clips, classes = built.clips_of(train), built.manifest.source_classes
     held = hold_out(clips, VALIDATION_PARTS, seed, built.hashes)
-    make = examples.rejoin if built.manifest.joined else examples.single
-    fit, validation = (make([clip for clip in clips if (clip.id in held) == side], classes) for side in (False, True))
+    joins = built.manifest.joins
+    fit, validation = (
+        examples.join(side, classes, joins, built.lengths, None) if joins else examples.single(side, classes)
+        for side in ([clip for clip in clips if (clip.id in held) == is_held] for is_held in (False, True))
+    )
     require(
         bool(validation),
         "The training split has too few groups to hold any out for validation. Give --epochs to train without it.",
@@ -26,4 +29,4 @@ def split_validation(built: BuiltDataset, train: Sequence[Example], seed: int) -
 
 
 def as_sequences(built: BuiltDataset, rows: Sequence[Example]) -> Sequences:
-    return Sequences.of([built.step_rows(example.clips) for example in rows], [example.label for example in rows])
+    return Sequences.of([built.step_rows(example) for example in rows], [example.label for example in rows])

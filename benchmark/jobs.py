@@ -7,10 +7,12 @@ from typing import Any
 import msgspec
 from torch import Tensor
 
+from benchmark.folds import split_validation
 from benchmark.protocols import Recipe
 from benchmark.registry import Method
+from datasets_builders import examples
 from datasets_builders.errors import require
-from datasets_builders.examples import joined_classes
+from datasets_builders.examples import Example
 from datasets_builders.manifest import Manifest
 from datasets_builders.reading import BuiltDataset
 from leaderboard.records import Predictions, Record
@@ -22,16 +24,40 @@ TOP_PREDICTIONS = 3
 @dataclass(frozen=True)
 class Job:
     dataset: Path
+    out: Path
     method: Method
     recipe: Recipe
     planned: list[Record]
     """One fold's runs, with only their identity filled in. There are several if they are trained as one batch."""
     device: str
     threads: int
+    saves_model: bool = False
+    measures_cost: bool = False
+
+    @property
+    def first(self) -> Record:
+        return self.planned[0]
+
+    @property
+    def is_trial(self) -> bool:
+        return self.first.trial is not None
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.first.beside(self.out, ".checkpoint")
+
+    def sides(self, built: BuiltDataset) -> tuple[list[Example], list[Example]]:
+        """What to train on and what to score. A tuning trial never reads the test split."""
+        train = built.examples(self.first.fold, "train")
+        if self.is_trial:
+            return split_validation(built, train, self.first.seed)
+        return train, built.examples(self.first.fold, "test")
 
 
 def class_parts(manifest: Manifest) -> list[list[str]] | None:
-    return [list(parts) for parts in joined_classes(manifest.source_classes)] if manifest.joined else None
+    if manifest.joins is None:
+        return None
+    return [list(parts) for parts in examples.class_parts(manifest.source_classes, manifest.joins)]
 
 
 def finish(planned: Record, built: BuiltDataset, logits: Tensor, labels: Tensor, **fields: Any) -> Record:

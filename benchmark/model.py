@@ -1,14 +1,20 @@
 """Front end, pooler and classifier."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from benchmark.front_ends import ImageCNN, OverSpace, everywhere
+from benchmark.protocols import Recipe
+from benchmark.registry import Method, resolve
 from benchmark.sequences import Steps
 
 HIDDEN_UNITS = 512
+INIT_STEPS = 50_000
 
 
 def has_fast_path(pooler: nn.Module) -> bool:
@@ -33,29 +39,59 @@ class OnlyStep(nn.Module):
 
 
 class Model(nn.Module):
-    def __init__(self, front_end: Any, pooler: Any, classes: int, input_dropout: float = 0.0) -> None:
-        """`front_end(x, mask)` returns the sequence and mask that the pooler sees. Frozen features need none."""
+    def __init__(self, front_end: ImageCNN | OverSpace | None, pooler: Any, classes: int) -> None:
         super().__init__()
-        self.front_end, self.pooler = front_end, pooler
-        self.is_fast = front_end is None and has_fast_path(pooler)
+        self.front_end, self.pooler, self.is_fast = front_end, pooler, has_fast_path(pooler)
         self.classifier = nn.Sequential(
-            nn.Dropout(input_dropout),
+            nn.Dropout(0.2 if isinstance(front_end, ImageCNN) else 0),
             nn.Linear(pooler.out_dim, HIDDEN_UNITS),
             nn.ReLU(),
             nn.Dropout(0.5),
             nn.Linear(HIDDEN_UNITS, classes),
         )
 
+    @classmethod
+    def of(cls, method: Method, kind: str, step_shape: Sequence[int], classes: int, recipe: Recipe) -> "Model":
+        front_end: Any = None
+        if kind == "images":
+            front_end = ImageCNN(step_shape[-1], recipe.map_dropout)
+        elif len(step_shape) > 1:
+            front_end = OverSpace((method.spatial or resolve("mean")[0]).create(step_shape[-1]))
+        return cls(front_end, method.create(step_shape[-1] if front_end is None else front_end.out_dim), classes)
+
+    @property
+    def before_classifier(self) -> nn.Module:
+        return nn.ModuleList([self.pooler] if self.front_end is None else [self.front_end, self.pooler])
+
+    @torch.no_grad()
+    def initialise(self, steps: Steps, rows: np.ndarray) -> None:
+        """Show each pooler that asks for it a sample of its inputs. `rows` are training rows in random order."""
+        self.eval()
+        few = rows[: max(1, INIT_STEPS // math.prod(steps.shape[:-1]))]
+        if isinstance(self.front_end, OverSpace) and hasattr(inner := self.front_end.pooler, "init_from_features"):
+            inner.init_from_features(steps.take(few).flatten(0, -2))  # type: ignore[operator]
+        if not hasattr(self.pooler, "init_from_features"):
+            return
+        if self.front_end is None:
+            self.pooler.init_from_features(steps.take(few))
+        else:
+            chunks = (self.front_end(steps.take(rows[at : at + 64])) for at in range(0, min(len(rows), 2048), 64))
+            self.pooler.init_from_features(torch.cat(list(chunks)).flatten(0, -2)[:INIT_STEPS])
+
     def pool(self, steps: Steps, rows: np.ndarray, real: np.ndarray) -> Tensor:
+        if isinstance(self.front_end, ImageCNN):
+            scanned = self.front_end(steps.take(rows[:, 0]))
+            return self.pooler(scanned, everywhere(scanned))  # type: ignore[no-any-return]
         mask = torch.from_numpy(real).to(steps.device)
-        if self.is_fast:
-            # Gathered with time as the outer axis, which is the order in which a recurrence reads it.
-            distinct, places = np.unique(rows.T, return_inverse=True)
-            # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
-            embedded = self.pooler.embed_steps(steps.take(np.resize(distinct, len(distinct) + -len(distinct) % 32)))
-            gathered = embedded.index_select(0, torch.from_numpy(places.reshape(-1)).to(steps.device))
-            return self.pooler.pool_steps(gathered.unflatten(0, rows.T.shape).transpose(0, 1), mask)  # type: ignore[no-any-return]
-        x = steps.take(rows)
-        if not real.all():
-            x[~mask] = 0
-        return self.pooler(*(self.front_end(x, mask) if self.front_end else (x, mask)))  # type: ignore[no-any-return]
+        if self.front_end is None and not self.is_fast:
+            x = steps.take(rows)
+            return self.pooler(x if real.all() else x.mul_(mask[..., None]), mask)  # type: ignore[no-any-return]
+        # Gathered with time as the outer axis, which is the order in which a recurrence reads it.
+        distinct, places = np.unique(rows.T, return_inverse=True)
+        # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
+        x = steps.take(np.resize(distinct, len(distinct) + -len(distinct) % 32))
+        x = x if self.front_end is None else self.front_end(x)
+        x = self.pooler.embed_steps(x) if self.is_fast else x
+        x = x.index_select(0, torch.from_numpy(places.reshape(-1)).to(steps.device))
+        x = x.unflatten(0, rows.T.shape).transpose(0, 1)
+        return self.pooler.pool_steps(x, mask) if self.is_fast else self.pooler(x.contiguous(), mask)  # type: ignore[no-any-return]

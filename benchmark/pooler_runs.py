@@ -6,44 +6,51 @@ import numpy as np
 import torch
 
 from benchmark import environment
+from benchmark.checkpoints import Checkpoint
+from benchmark.costs import measure_costs
 from benchmark.folds import as_sequences, split_validation
 from benchmark.jobs import Job, finish
 from benchmark.model import Model
-from benchmark.sequences import Sequences, Steps
+from benchmark.saved_models import save_model
+from benchmark.sequences import PIXELS, Sequences, Steps, measure_moments
+from benchmark.stress import stress_test
 from benchmark.training import Trainer
 from datasets_builders.reading import BuiltDataset
 from leaderboard.records import Record
 
-INIT_STEPS = 50_000
-
 
 def run_pooler(job: Job, built: BuiltDataset) -> Iterator[float | Record]:
-    [planned], device = job.planned, torch.device(job.device)
+    planned, manifest, device = job.first, built.manifest, torch.device(job.device)
     clock = environment.Stopwatch(device)
-    cls, examples = job.method.load(), built.examples(planned.fold, "train")
+    examples, tested = job.sides(built)
     examples, held_out = (examples, []) if job.recipe.epochs else split_validation(built, examples, planned.seed)
     train, validation = as_sequences(built, examples), as_sequences(built, held_out) if held_out else None
-    test = as_sequences(built, built.examples(planned.fold, "test"))
-    steps = Steps(built.mapped_steps, device, train.rows if job.recipe.standardise else None)
+    test, rows = as_sequences(built, tested), np.unique(train.rows)
+    moments = PIXELS if manifest.kind == "images" else None
+    steps = Steps(
+        built.mapped_steps, device, measure_moments(built.mapped_steps, rows) if job.recipe.standardise else moments
+    )
     environment.seed_everything(planned.seed)
-    model = Model(None, cls(steps.shape[-1], **job.method.changed), len(built.manifest.classes))
+    model = Model.of(job.method, manifest.kind, steps.shape, len(manifest.classes), job.recipe)
     trainer = Trainer(model, steps, job.recipe, planned.precision)
     with clock.measure("train"):
-        _initialise(model, steps, train, planned.seed)
-        yield from trainer.fit(train, validation, planned.seed)
+        model.initialise(steps, np.random.default_rng(planned.seed).permutation(rows))
+        yield from trainer.fit(train, validation, planned.seed, Checkpoint(job.checkpoint, clock))
     with clock.measure("test"):
         logits = trainer.logits(test)
     facts = {
-        "parameters": sum(parameter.numel() for parameter in model.pooler.parameters()),
+        "parameters": sum(parameter.numel() for parameter in model.before_classifier.parameters()),
         "output_size": int(model.pooler.out_dim),
         "chosen_epoch": trainer.chosen_epoch,
     }
     fields = {"seconds": clock.seconds, "model": facts, "curve": trainer.curve, **environment.describe(device)}
-    yield finish(planned, built, logits, test.labels, **fields)
-
-
-def _initialise(model: Model, steps: Steps, train: Sequences, seed: int) -> None:
-    if hasattr(model.pooler, "init_from_features"):
-        rows = np.random.default_rng(seed).permutation(np.unique(train.rows))[:INIT_STEPS]
-        with torch.no_grad():
-            model.pooler.init_from_features(steps.take(rows))
+    record = finish(planned, built, logits, test.labels, **fields)
+    if not job.is_trial:
+        sequences = np.split(test.rows, test.starts[1:])
+        record.stress = stress_test(lambda rows: trainer.logits(Sequences.of(rows, [])), sequences, test.labels)
+    if job.measures_cost:
+        in_dim = steps.shape[-1] if model.front_end is None else model.front_end.out_dim
+        record.cost = measure_costs(model.pooler, int(in_dim), device, planned.precision)  # type: ignore[arg-type]
+    if job.saves_model:
+        save_model(job, manifest, trainer)
+    yield record

@@ -7,6 +7,7 @@ from datasets_builders import specs
 from datasets_builders.errors import require, unknown
 from datasets_builders.manifest import Manifest
 
+MOST_TRIALS = 10_000
 DESCRIPTIONS = {
     "standard": "poolbench's own: standardised features, one classifier for all, stops on validation groups",
     "paper": "The recipe of the ReBoF paper for poolers, and of the SST paper for encoders",
@@ -25,6 +26,10 @@ class Recipe:
     label_smoothing: float = 0.0
     classifier: str = "shared"
     """The poolers' own, or for encoders under `paper` the 20-unit `network` or an `svm`."""
+    map_dropout: float = 0.25
+    """On the last map of the CNN for images."""
+    tune: int = 0
+    """How many trials each method gets."""
     version: int = 1
     """Raised whenever a change to training would change results, so that old records are not mixed in."""
 
@@ -40,30 +45,31 @@ class Protocol:
 
     def recipe(self, manifest: Manifest, method: str, is_encoder: bool) -> Recipe:
         if self.name == "paper" and is_encoder:
-            unused = [key for key in self.changed if key != "classifier"]
+            unused = [key for key in self.changed if key not in ("classifier", "tune")]
             require(not unused, f"The paper protocol has no {', '.join(unused)} for {method}. Run encoders apart.")
-            return Recipe(lr=0, batch_size=0, classifier=self.changed.get("classifier", "network"))
+            return replace(Recipe(lr=0, batch_size=0, classifier="network"), **self.changed)
         require("classifier" not in self.changed, f"{method} is a pooler, and has no choice of classifier.")
         if self.name == "standard":
             recipe = Recipe(lr=1e-3, batch_size=64, standardise=True, label_smoothing=0.1)
         elif manifest.kind == "images":
-            recipe = Recipe(lr=1e-3, batch_size=128, epochs=100)
-        elif manifest.joined and method != "mean":
+            recipe = Recipe(lr=1e-3, batch_size=128, epochs=100, map_dropout=0.0 if method == "mean" else 0.25)
+        elif manifest.joins and method != "mean":
             recipe = Recipe(lr=1e-5, batch_size=32, epochs=200, until_fitted="epochs" not in self.changed)
         else:
             recipe = Recipe(lr=1e-5, batch_size=32, epochs=800 if manifest.builder == "utkinect" else 50)
         return replace(recipe, **self.changed)
 
 
-def parse_protocol(spec: str, epochs: int | None) -> Protocol:
+def parse_protocol(spec: str, epochs: int | None = None, tune: int | None = None) -> Protocol:
     name, given = specs.parse(spec)
     if name not in DESCRIPTIONS:
         raise unknown("protocol", name, DESCRIPTIONS)
-    if epochs is not None:
-        given["epochs"] = str(epochs)
-    known = {"lr": 0.0, "batch_size": 0, "epochs": 0} | ({"classifier": "network"} if name == "paper" else {})
+    given |= {key: str(value) for key, value in (("epochs", epochs), ("tune", tune or None)) if value is not None}
+    known = {"lr": 0.0, "batch_size": 0, "epochs": 0, "tune": 0}
+    known |= {"classifier": "network"} if name == "paper" else {}
     changed = specs.bind(name, known, given)
     require(changed.get("classifier", "svm") == "svm", "classifier must be network or svm.")
     for key in given.keys() - {"classifier"}:
         require(changed.get(key, 0) > 0, f"{key} must be above zero, not {given[key]}.")
+    require(changed.get("tune", 0) <= MOST_TRIALS, f"--tune is limited to {MOST_TRIALS:,} trials.")
     return Protocol(name, changed)

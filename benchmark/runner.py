@@ -1,13 +1,14 @@
-"""`run`: work out which runs are wanted and which are finished, and do the rest."""
+"""`run`: tune if that is asked for, then do the runs that are not finished."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from benchmark.jobs import Job, class_parts
+from benchmark import tuning
+from benchmark.jobs import class_parts
+from benchmark.planning import Plan
 from benchmark.protocols import parse_protocol
 from benchmark.registry import Method, MethodSpec, resolve_all
 from benchmark.scheduler import run_jobs
@@ -17,10 +18,10 @@ from datasets_builders.hardware import choose_device, choose_precision, count_wo
 from datasets_builders.manifest import Manifest
 from datasets_builders.progress import progress_bars
 from datasets_builders.reading import BuiltDataset
-from leaderboard.records import Examples, FoldExamples, Record, finished, save
+from leaderboard import records
+from leaderboard.records import Examples, FoldExamples, Record
 
-DEFAULT_SEEDS = 3
-PAPER_REPETITIONS = 100
+MOST_SEEDS = 10_000
 
 
 def run(
@@ -31,120 +32,121 @@ def run(
     seeds: int | Sequence[int] | None = None,
     protocol: str = "standard",
     epochs: int | None = None,
+    tune: int | None = None,
+    spatial: MethodSpec | None = None,
+    save: bool = False,
     device: str = "auto",
     precision: str = "auto",
     workers: int | None = None,
     threads: int = 1,
     quiet: bool = False,
 ) -> list[Record]:
-    """Train and test each method on each fold and seed of `dataset`, and return the records.
+    """Check each method, then train and test it on each fold and seed of `dataset`, and return the records.
 
     A method is a registered name or a file, with optional parameters (`"rebof:codewords=64,128"`), a class, or a
-    pair of a class and a dict of parameters. `seeds` is a count or the seeds themselves. Runs that are already in
-    `out` are skipped. If any run fails, the others still finish, and then a `UserError` gives the causes.
+    pair of a class and a dict of parameters. `seeds` is a count or the seeds themselves. `tune` gives each method
+    that many trials on validation groups, `spatial` pools each frame's map first, and `save` keeps the models. Runs
+    that are already in `out` are skipped. If any fails, the others still finish, and a `UserError` gives the causes.
     """
     built, out = BuiltDataset(dataset), Path(out)
-    manifest = built.manifest
     require(not out.is_file(), f"{out} is a file. Give --out a folder.")
     require(threads >= 1, f"--threads must be at least 1, not {threads}.")
-    chosen_protocol = parse_protocol(protocol, epochs)
-    is_one = isinstance(methods, str | Path | type) or (isinstance(methods, tuple) and isinstance(methods[-1], dict))
-    resolved = resolve_all([methods] if is_one else list(methods))  # type: ignore[arg-type, list-item]
+    chosen_protocol, wanted_seeds = parse_protocol(protocol, epochs, tune), _seeds(seeds)
+    resolved = resolve_all(methods, spatial, pin="tune" in chosen_protocol.changed)
     device = choose_device(device)
-    precision = choose_precision(precision, device)
-    built.steps  # noqa: B018  Unpacked once here, for all workers.
-
-    jobs, done = [], []
+    plan = Plan(built, out, chosen_protocol, device, choose_precision(precision, device), threads)
     for method in resolved:
-        recipe = chosen_protocol.recipe(manifest, method.name, method.is_encoder)
-        _check_applicable(method, manifest)
-        # The paper's small networks are repeated a hundred times, all in one batch.
-        is_batched = recipe.classifier == "network" and not manifest.joined
-        wanted = _seeds(seeds, PAPER_REPETITIONS if is_batched and manifest.kind == "descriptors" else DEFAULT_SEEDS)
-        size = PAPER_REPETITIONS if is_batched else 1
-        identity: dict[str, Any] = {
-            "dataset": manifest.name,
-            "collection": manifest.collection,
-            "extractor": manifest.recipe.get("extractor", {}).get("name", ""),
-            "fingerprint": manifest.fingerprint,
-            "features_hash": manifest.features_hash,
-            "method": method.label,
-            "parameters": msgspec.to_builtins(method.parameters, enc_hook=repr),
-            "code_hash": method.code_hash,
-            "citation": method.citation,
-            "protocol": chosen_protocol.label,
-            "protocol_settings": asdict(recipe),
-            "fold_count": len(manifest.folds),
-            "precision": precision if recipe.classifier == "shared" else "float32",
-        }
-        for fold in manifest.folds:
-            pending = []
-            for planned in (Record(**identity, fold=fold, seed=seed) for seed in wanted):
-                if stored := finished(planned, out):
-                    done.append(_make_current(stored, planned, out))
-                else:
-                    pending.append(planned)
-            jobs += [
-                Job(built.folder, method, recipe, pending[start : start + size], device, threads)
-                for start in range(0, len(pending), size)
-            ]
-    if any(method.is_encoder for method in resolved):  # Neighbours then find one fold's descriptors in memory.
-        jobs.sort(key=lambda job: job.planned[0].fold)
-
-    to_do = sum(len(job.planned) for job in jobs)
-    progress_bars(quiet).console.print(f"{to_do:,} runs to do, {len(done):,} finished ({device}, {precision}).")
+        _check_applicable(method, built.manifest)
+        can_save = plan.recipe(method).classifier == "shared"
+        require(can_save or not save, f"--save keeps {method.label} only under the standard protocol.")
+    built.steps  # noqa: B018  Unpacked once here, for all workers.
     _save_examples(built, out)
-    if jobs:
-        default_workers = max(1, count_workers(None) // threads) if device == "cpu" else 1
-        done += run_jobs(jobs, out, default_workers if workers is None else count_workers(workers), quiet)
+    _save_code(resolved, out)
+    workers = (
+        count_workers(workers)
+        if workers is not None
+        else max(1, count_workers(None) // threads)
+        if device == "cpu"
+        else 1
+    )
+
+    pairs = [(method, fold) for method in resolved for fold in built.manifest.folds]
+    trials = {method.label: tuning.draw_trials(method, chosen_protocol, plan.recipe(method)) for method in resolved}
+    tried, trial_plan = defaultdict(list), replace(plan, jobs=[], done=[])
+    for method, fold in pairs:
+        trial_plan.add_trials(method, fold, trials[method.label])
+    for record in sorted(_carry_out(trial_plan, "trials", workers, quiet), key=lambda record: record.trial or 0):
+        tried[record.method, record.fold].append(record)
+    for method, fold in pairs:
+        own = tried[method.label, fold]
+        if (choice := tuning.choose(trials[method.label], own) if own else {}) is None:
+            plan.done.append(own[0])
+        else:
+            plan.add_runs(method, fold, wanted_seeds, choice, save)
+    done = _carry_out(plan, "runs", workers, quiet)
     _raise_failures(done)
     place = {method.label: index for index, method in enumerate(resolved)}
     return sorted(done, key=lambda record: (place[record.method], record.seed, record.fold))
 
 
+def _carry_out(plan: Plan, noun: str, workers: int, quiet: bool) -> list[Record]:
+    if plan.jobs or plan.done:
+        to_do, setup = sum(len(job.planned) for job in plan.jobs), f"{plan.device}, {plan.precision}"
+        progress_bars(quiet).console.print(f"{to_do:,} {noun} to do, {len(plan.done):,} finished ({setup}).")
+    if any(job.method.is_encoder for job in plan.jobs):  # Neighbours then find one fold's descriptors in memory.
+        plan.jobs.sort(key=lambda job: job.first.fold)
+    return plan.done + (run_jobs(plan.jobs, workers, quiet) if plan.jobs else [])
+
+
 def _check_applicable(method: Method, manifest: Manifest) -> None:
     problem = ""
-    if not method.is_encoder:
+    if method.spatial and (manifest.kind != "sequences" or len(manifest.step_shape) < 2):
+        problem = "--spatial needs a map for each step. Build with one, as in --extractor resnet18:output=map"
+    elif not method.is_encoder:
         if manifest.kind == "descriptors":
             problem = "it pools sequences, and these are local descriptors. Build with a timm --extractor, or use vlad"
     elif manifest.kind == "images":
         problem = "it encodes features, and these are raw images. Use a pooler"
-    elif manifest.kind != "descriptors" and getattr(method.load()(**method.changed), "needs_saliency", False):
-        problem = NO_SALIENCY
+    elif manifest.kind != "descriptors":
+        with suppress(Exception):  # One that cannot even start is reported by its checks, and stops no other.
+            problem = NO_SALIENCY if getattr(method.create(0), "needs_saliency", False) else ""
     require(not problem, f"{method.label} is not applicable to {manifest.name}: {problem}.")
 
 
-def _seeds(seeds: int | Sequence[int] | None, default: int) -> list[int]:
-    seeds = default if seeds is None else seeds
-    chosen = list(range(seeds)) if isinstance(seeds, int) else list(dict.fromkeys(map(int, seeds)))
-    require(bool(chosen) and min(chosen) >= 0, f"--seeds must be at least 1, and no seed negative, not {seeds}.")
-    return chosen
-
-
-def _make_current(stored: Record, planned: Record, out: Path) -> Record:
-    """After an edit is undone, the runs of the restored code are the ones to report again."""
-    variants = sum(path.is_dir() for path in planned.path(out).parents[1].iterdir())
-    if variants > 1 or stored.dataset != planned.dataset:
-        stored = msgspec.structs.replace(stored, requested_at=planned.requested_at, dataset=planned.dataset)
-        save(stored, out)
-    return stored
+def _seeds(seeds: int | Sequence[int] | None) -> list[int] | None:
+    if seeds is None:
+        return None
+    listed = range(seeds) if isinstance(seeds, int) else seeds
+    require(1 <= len(listed) <= MOST_SEEDS, f"--seeds must be between 1 and {MOST_SEEDS:,}, not {seeds}.")
+    require(min(listed) >= 0, "No seed may be negative.")
+    return list(dict.fromkeys(map(int, listed)))
 
 
 def _save_examples(built: BuiltDataset, out: Path) -> None:
-    manifest = built.manifest
+    manifest, columns = built.manifest, list(FoldExamples.__struct_fields__)
     examples = Examples(
         fingerprint=manifest.fingerprint,
+        origin=manifest.origin,
         classes=manifest.classes,
         class_parts=class_parts(manifest),
         credit=manifest.credit,
-        folds={fold: FoldExamples(**built.table(fold, "test").to_pydict()) for fold in manifest.folds},
+        commands=manifest.commands,
+        folds={fold: FoldExamples(**built.table(fold, "test").select(columns).to_pydict()) for fold in manifest.folds},
     )
-    save(examples, out)
+    records.save(examples, out)
 
 
-def _raise_failures(records: Sequence[Record]) -> None:
-    failed = [record for record in records if record.error]
-    if failed:
+def _save_code(methods: Sequence[Method], out: Path) -> None:
+    """Beside the records lies the very code that made them, for `submit`."""
+    for method in methods:
+        for part in filter(None, (method, method.spatial)):
+            for file in part.files:
+                copy = records.code_folder(out, method.code_hash) / file.relative_to(Path(str(part.origin)).parent)
+                records.write_atomically(copy, file.read_bytes())
+
+
+def _raise_failures(done: Sequence[Record]) -> None:
+    if failed := [record for record in done if record.error]:
         causes = dict.fromkeys(f"{record.method}: {record.error}" for record in failed)
-        headline = f"{len(failed)} of {len(records)} runs failed. The others are saved, and a new `run` retries these."
+        headline = f"{len(failed)} of {len(done)} runs failed. The others are saved, and a new `run` retries these."
         raise UserError("\n\n".join([headline, *causes]))

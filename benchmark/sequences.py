@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -43,38 +44,43 @@ class Sequences:
             order = order[size:]
 
 
-class Steps:
-    """Hands out float32 rows of the shared array on a device, shifted and scaled if that is asked for."""
+class Moments(NamedTuple):
+    shift: Tensor
+    scale: Tensor
 
-    def __init__(self, array: np.ndarray, device: torch.device, standardise_by: np.ndarray | None = None) -> None:
-        self.device, self.shape = device, array.shape[1:]
-        self._source = torch.from_numpy(array)
-        self.shift: Tensor | None = None
-        self.scale: Tensor | None = None
-        if standardise_by is not None:
-            self.shift, self.scale = (value.to(device) for value in self._moments(np.unique(standardise_by)))
+
+PIXELS = Moments(torch.tensor(0.0), torch.tensor(1 / 255))
+
+
+def measure_moments(array: np.ndarray, rows: np.ndarray) -> Moments:
+    """Each feature's mean over `rows`, and one scale for all, so that rare features are not blown up."""
+    source, total = torch.from_numpy(array), torch.zeros((), dtype=torch.float64)
+    origin = source[rows[0]].reshape(-1, array.shape[-1])[0].double()  # Against cancellation.
+    squares, count, size = total, 0, max(1, _CHUNK_VALUES // source[0].numel())
+    for start in range(0, len(rows), size):
+        chunk = source[rows[start : start + size]].flatten(0, -2).double() - origin
+        total, squares, count = total + chunk.sum(0), squares + chunk.square_().sum(0), count + len(chunk)
+    variance = (squares / count - (total / count) ** 2).mean()
+    return Moments((origin + total / count).float(), torch.where(variance > 0, variance.rsqrt(), 1).float())
+
+
+class Steps:
+    """Hands out float32 rows of the shared array on a device, shifted and scaled by `moments`."""
+
+    def __init__(self, array: np.ndarray, device: torch.device, moments: Moments | None = None) -> None:
+        self.device, self.shape, self._source = device, array.shape[1:], torch.from_numpy(array)
+        self.moments = moments and Moments(*(value.to(device) for value in moments))
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else _RESIDENT_BYTES
-        self._ready = self._convert(self._source) if 4 * array.size <= room else None
+        self._ready = self.convert(self._source) if 4 * array.size <= room else None
 
     def take(self, rows: np.ndarray) -> Tensor:
         index = torch.from_numpy(rows.reshape(-1))
         if self._ready is None:
-            taken = self._convert(self._source.index_select(0, index))
+            taken = self.convert(self._source.index_select(0, index))
         else:
             taken = self._ready.index_select(0, index.to(self.device))
         return taken.view(*rows.shape, *self.shape)
 
-    def _convert(self, values: Tensor) -> Tensor:
+    def convert(self, values: Tensor) -> Tensor:
         values = values.to(self.device, torch.float32, copy=True)
-        return values if self.shift is None or self.scale is None else values.sub_(self.shift).mul_(self.scale)
-
-    def _moments(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Each feature's mean, and one scale for all, so that rare features are not blown up."""
-        total = squares = torch.zeros((), dtype=torch.float64)
-        origin = self._source[rows[0]].reshape(-1, self.shape[-1])[0].double()  # Against cancellation.
-        count, size = 0, max(1, _CHUNK_VALUES // self._source[0].numel())
-        for start in range(0, len(rows), size):
-            chunk = self._source[rows[start : start + size]].flatten(0, -2).double() - origin
-            total, squares, count = total + chunk.sum(0), squares + chunk.square_().sum(0), count + len(chunk)
-        variance = (squares / count - (total / count) ** 2).mean()
-        return (origin + total / count).float(), torch.where(variance > 0, variance.rsqrt(), 1).float()
+        return values.sub_(self.moments.shift).mul_(self.moments.scale) if self.moments else values

@@ -1,15 +1,21 @@
 """Train one model. Nothing here ever sees test labels."""
 
 import math
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from benchmark.checkpoints import Checkpoint
+from benchmark.environment import arithmetic
+from benchmark.front_ends import ImageCNN
 from benchmark.model import Model
 from benchmark.protocols import Recipe
 from benchmark.sequences import Sequences, Steps
@@ -25,13 +31,21 @@ _EVALUATION_VALUES = 2**23
 Pool = Callable[[np.ndarray], Tensor]
 
 
+def most_epochs(updates: int) -> int:
+    return max(MOST_EPOCHS, math.ceil(MOST_UPDATES / updates))
+
+
+def patience_epochs(updates: int) -> int:
+    return max(PATIENCE_EPOCHS, math.ceil(PATIENCE_UPDATES / updates))
+
+
 @dataclass
 class Stopping:
     """Accuracy picks the epoch. Loss would pick an untrained model whenever the held-out subject is an odd one."""
 
     best: tuple[float, float] = (-1.0, 0.0)
     accuracy_to_beat: float = -1.0
-    loss_to_beat: float = math.inf
+    loss_to_beat: float = sys.float_info.max
     last_gain: int = 0
 
     def is_best(self, epoch: int, accuracy: float, loss: float) -> bool:
@@ -50,35 +64,56 @@ class Trainer:
         self.optimiser = torch.optim.Adam(model.parameters(), lr=recipe.lr, fused=True)
         self.curve: list[Epoch] = []
         self.chosen_epoch = 0
+        self._stopping = Stopping()
+        self._best_state: dict[str, Tensor] = {}
 
-    def fit(self, train: Sequences, validation: Sequences | None, seed: int) -> Iterator[float]:
+    def fit(
+        self, train: Sequences, validation: Sequences | None, seed: int, checkpoint: Checkpoint | None = None
+    ) -> Iterator[float]:
         """Yields the share of the most that it might have to do, and leaves the model at its chosen epoch."""
         updates = math.ceil(len(train) / self.recipe.batch_size)
-        epochs = self.recipe.epochs or max(MOST_EPOCHS, math.ceil(MOST_UPDATES / updates))
-        patience = max(PATIENCE_EPOCHS, math.ceil(PATIENCE_UPDATES / updates))
-        order = np.random.default_rng(seed)  # Its own stream, so that every method gets the same batches.
+        epochs, patience = self.recipe.epochs or most_epochs(updates), patience_epochs(updates)
+        orders = np.random.default_rng(seed)  # Its own stream, so that every method gets the same batches.
         pool_train = self.pooling(train)
         pool_validation = self.pooling(validation) if validation else None
-        stopping, best_state = Stopping(), None
+        if checkpoint and (saved := checkpoint.restore()):
+            self._resume(*saved)
         for number in range(1, epochs + 1):
+            order = orders.permutation(len(train))
+            if number <= len(self.curve):
+                continue
             # The end is a guess while validation decides it: patience past the best epoch so far.
-            end = min(epochs, stopping.last_gain + 2 * patience) if validation else epochs
-            epoch = yield from self._epoch(number, end, train, pool_train, order.permutation(len(train)))
+            end = min(epochs, self._stopping.last_gain + 2 * patience) if validation else epochs
+            epoch = yield from self._epoch(number, end, train, pool_train, order)
             self.curve.append(epoch)
             if validation:
                 epoch.validation_loss, epoch.validation_accuracy = self._evaluate(validation, pool_validation)
                 require(math.isfinite(epoch.validation_loss), _diverged(number))
-                if stopping.is_best(number, epoch.validation_accuracy, epoch.validation_loss):
+                if self._stopping.is_best(number, epoch.validation_accuracy, epoch.validation_loss):
                     self.chosen_epoch = number
-                    best_state = {name: value.clone() for name, value in self.model.state_dict().items()}
-                if number - stopping.last_gain >= patience:
+                    self._best_state = {name: value.clone() for name, value in self.model.state_dict().items()}
+                if number - self._stopping.last_gain >= patience:
                     break
             else:
                 self.chosen_epoch = number
                 if self.recipe.until_fitted and epoch.train_accuracy >= FITTED_ACCURACY:
                     break
-        if best_state:
-            self.model.load_state_dict(best_state)
+            if checkpoint and checkpoint.is_due:
+                self._pause(checkpoint)
+        if self._best_state:
+            self.model.load_state_dict(self._best_state)
+
+    def _pause(self, checkpoint: Checkpoint) -> None:
+        adam = {f"adam {index}": state for index, state in self.optimiser.state_dict()["state"].items()}
+        parts = {"model": self.model.state_dict(), "best": self._best_state, **adam}
+        checkpoint.save(parts, [self.curve, self.chosen_epoch, self._stopping])
+
+    def _resume(self, parts: dict[str, dict[str, Tensor]], facts: Any) -> None:
+        self.curve, self.chosen_epoch, self._stopping = msgspec.convert(facts, tuple[list[Epoch], int, Stopping])
+        self._best_state = parts["best"]
+        self.model.load_state_dict(parts["model"])
+        adam = {int(name.split()[1]): state for name, state in parts.items() if name.startswith("adam ")}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": adam})
 
     def _epoch(
         self, number: int, end: int, train: Sequences, pool: Pool, order: np.ndarray
@@ -115,7 +150,7 @@ class Trainer:
         return lambda examples: vectors[examples]
 
     def _is_fixed(self, pool: Pool, count: int) -> bool:
-        if self.model.front_end or self.model.pooler.state_dict():
+        if self.model.before_classifier.state_dict():
             return False
         examples = np.arange(min(count, 8))
         return torch.equal(*(pool(examples) for mode in (True, False) if self.model.train(mode)))
@@ -123,6 +158,12 @@ class Trainer:
     def logits(self, sequences: Sequences, pool: Pool | None = None) -> Tensor:
         pooled = pool or self.pooling(sequences)
         return self._in_evaluation(sequences, lambda examples: self.model.classifier(pooled(examples).float()))
+
+    @torch.no_grad()
+    def classify(self, vectors: Tensor) -> Tensor:
+        """Logits of an encoder's vectors."""
+        with self._arithmetic():
+            return self.model.eval().classifier(self.steps.convert(vectors)).float()  # type: ignore[no-any-return]
 
     def _evaluate(self, sequences: Sequences, pool: Pool | None) -> tuple[float, float]:
         logits = self.logits(sequences, pool).cpu()
@@ -132,14 +173,14 @@ class Trainer:
     @torch.no_grad()
     def _in_evaluation(self, sequences: Sequences, function: Pool) -> Tensor:
         self.model.eval()
-        most_steps = min(4096, _EVALUATION_VALUES // math.prod(self.steps.shape)) // (16 if self.model.front_end else 1)
-        batches = list(sequences.in_batches(most_steps))
+        most_steps = min(4096, _EVALUATION_VALUES // math.prod(self.steps.shape))
+        batches = list(sequences.in_batches(256 if isinstance(self.model.front_end, ImageCNN) else most_steps))
         with self._arithmetic():
             outputs = torch.cat([function(examples).float() for examples in batches])
         return outputs[np.argsort(np.concatenate(batches))]
 
     def _arithmetic(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.steps.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        return arithmetic(self.steps.device, self.precision)
 
 
 def _diverged(epoch: int) -> str:

@@ -1,8 +1,10 @@
 """What an encoder sees: videos that give their descriptors in chunks, and ways to share work between runs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import safetensors.torch
@@ -12,9 +14,9 @@ from torch import Tensor
 
 from benchmark.environment import Stopwatch
 from datasets_builders import cache
+from datasets_builders.code_hashing import code_hash
 from datasets_builders.errors import require
 from datasets_builders.hashing import digest
-from datasets_builders.plugins import code_hash
 from datasets_builders.positions import grid_positions
 from leaderboard.records import write_atomically
 
@@ -68,6 +70,7 @@ class _Memory:
 
 
 _memory = _Memory()
+_hash_once = lru_cache(maxsize=64)(code_hash)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +140,18 @@ class Video:
         return replace(self, key=name, width=width, grid=(length, 1, 1) if length else self.grid, _read=read)
 
 
+def grid_of(shape: Sequence[int]) -> tuple[int, int, int]:
+    """Of an array of shape (time, ..., width)."""
+    return shape[0], math.prod(shape[1:-2]), shape[-2] if len(shape) > 2 else 1
+
+
+def loose_video(key: str, values: Tensor, chunks: int = 1, score: float = 0.0) -> Video:
+    """A video of (time, ..., width) `values` that belongs to no dataset. Each of its saliencies is `score`."""
+    context, pieces = Context("", values.device, Stopwatch(values.device)), values.flatten(0, -2).chunk(chunks)
+    saliency = defaultdict(lambda: float(score))
+    return Video(key, grid_of(values.shape), values.shape[-1], len(values), lambda: pieces, context, saliency)
+
+
 class Videos(Sequence[Video]):
     """A fold's training videos, without labels."""
 
@@ -158,7 +173,13 @@ class Videos(Sequence[Video]):
         context = self._videos[0]._context
         if not context.identity:
             return function(self, *settings)
-        recipe = [context.identity, [video.key for video in self], code_hash(function), function.__qualname__, settings]
+        recipe = [
+            context.identity,
+            [video.key for video in self],
+            _hash_once(function),
+            function.__qualname__,
+            settings,
+        ]
         path = cache.entry_path("fitted", digest([recipe, context.device.type, torch.get_num_threads()]))
         with context.clock.measure(None), FileLock(path.with_suffix(".lock")):  # Waiting is no cost of the method.
             try:

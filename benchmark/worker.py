@@ -8,10 +8,13 @@ from pathlib import Path
 import torch
 
 from benchmark import environment
+from benchmark.checking import require_promises
 from benchmark.encoder_runs import run_encoder
+from benchmark.front_ends import ImageCNN
 from benchmark.jobs import Job
 from benchmark.pooler_runs import run_pooler
 from datasets_builders.errors import UserError, require
+from datasets_builders.manifest import Manifest
 from datasets_builders.plugins import authors_traceback
 from datasets_builders.reading import BuiltDataset
 from leaderboard.records import Record
@@ -22,7 +25,8 @@ def execute(job: Job) -> Iterator[float | Record]:
     last = 0.0
     try:
         environment.prepare(torch.device(job.device), job.threads)
-        built = _open(job.dataset, job.planned[0].fingerprint, job.planned[0].features_hash)
+        built = _open(job.dataset, job.first.fingerprint, job.first.features_hash)
+        _check(job, built.manifest)
         for event in (run_encoder if job.method.is_encoder else run_pooler)(job, built):
             if isinstance(event, Record) or time.monotonic() - last > 0.25:
                 last = time.monotonic()
@@ -31,6 +35,14 @@ def execute(job: Job) -> Iterator[float | Record]:
         raise
     except (Exception, SystemExit) as error:
         raise UserError(authors_traceback(error)) from None
+
+
+def _check(job: Job, manifest: Manifest) -> None:
+    width, spatial = ImageCNN.out_dim if manifest.kind == "images" else manifest.step_shape[-1], job.method.spatial
+    if spatial:
+        require_promises(spatial, width, job.device, job.first.precision)
+        width = spatial.create(width).out_dim
+    require_promises(job.method, width, job.device, job.first.precision)
 
 
 @lru_cache(maxsize=1)

@@ -80,6 +80,8 @@ def _lengths(built: BuiltDataset) -> str:
     manifest, lengths = built.manifest, built.columns["length"]
     shape = " x ".join(map(str, manifest.step_shape))
     text = f"Clips have {_span(lengths)} steps (median {median(lengths):g}) of {shape} {manifest.dtype} values"
+    if manifest.joins and manifest.joins.background:
+        return f"{text}; the background is cut from {', '.join(manifest.joins.background)}"
     if not (steps := manifest.steps_per_clip):
         return f"{text}; none is looped"
     missing = [steps - length for length in lengths if length < steps]

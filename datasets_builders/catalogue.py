@@ -29,6 +29,22 @@ BUILDERS = {
 }
 
 
+def list_clips(dataset: str, settings: dict[str, Any]) -> tuple["Listing", Options]:
+    """Everything about a build that is known before any video is read."""
+    if dataset not in BUILDERS:
+        raise unknown("dataset", dataset, BUILDERS)
+    builder: Callable[..., Listing] = resolve_name(f"datasets_builders.builders.{BUILDERS[dataset][0]}")
+    common = {field.name: settings[field.name] for field in fields(Options) if field.name in settings}
+    given, own = {name: value for name, value in settings.items() if name not in common}, specs.defaults(builder)
+    flags = ", ".join(map(specs.flag, own))
+    for name in given:
+        require(name in own, f"`build {dataset}` has no option {specs.flag(name)}. Its own are {flags}.")
+    command = ["build", dataset, *specs.as_arguments(given | {"extractor": common.get("extractor")})]
+    command += specs.as_arguments({"decoder": common["decoder"]}) if common.get("decoder", "pyav") != "pyav" else []
+    common["extractor"] = common.get("extractor") or getattr(builder, "extractor", None)
+    return replace(builder(**given), builder=dataset, commands=[command]), Options(**common)
+
+
 def build(dataset: str, /, *, out: str | Path, **settings: Any) -> "Manifest":
     """Build `dataset` into the folder `out` and return its manifest.
 
@@ -38,14 +54,6 @@ def build(dataset: str, /, *, out: str | Path, **settings: Any) -> "Manifest":
     from datasets_builders.pipeline import build_listing
     from datasets_builders.publishing import check_destination
 
-    if dataset not in BUILDERS:
-        raise unknown("dataset", dataset, BUILDERS)
-    builder: Callable[..., Listing] = resolve_name(f"datasets_builders.builders.{BUILDERS[dataset][0]}")
-    common = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
-    own = specs.defaults(builder)
-    flags = ", ".join(f"--{name.replace('_', '-')}" for name in own)
-    for name in settings:
-        require(name in own, f"`build {dataset}` has no option --{name.replace('_', '-')}. Its own are {flags}.")
-    common["extractor"] = common.get("extractor") or getattr(builder, "extractor", None)
     check_destination(Path(out))  # Before any archive is unpacked.
-    return build_listing(replace(builder(**settings), builder=dataset), out, Options(**common))
+    listing, options = list_clips(dataset, settings)
+    return build_listing(listing, out, options)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from datasets_builders.sampling import Sampling
+from datasets_builders.variants import Variant
 
 # A video or .npy file, the image files of a video's frames, or features that are already in memory.
 Source = Path | tuple[Path, ...] | np.ndarray
@@ -44,8 +45,8 @@ class Listing:
     seed: int = 0
     given_split: bool = False
     """The folds are official or the user's own, so a flaw in them is reported and kept."""
-    joined: bool = False
-    """Examples are all ordered pairs of classes instead of single clips."""
+    joins: Variant | None = None
+    """How clips of different classes are joined into examples, if they are."""
     images: bool = False
     """Each clip is one (height, width, channels) picture for a trainable front end."""
     identity: dict[str, Any] | None = None
@@ -57,3 +58,5 @@ class Listing:
     credit: str = ""
     builder: str = "custom"
     """Set by `build`. The paper protocol trains on UTKinect for longer than on the rest."""
+    commands: list[list[str]] = field(default_factory=list)
+    """The arguments of the commands that make this dataset, with paths cut to their last names."""

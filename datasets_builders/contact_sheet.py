@@ -32,7 +32,7 @@ def write_contact_sheet(dataset: str | Path, out: str | Path, source: str | Path
     sources = locate((built.hashes[clip] for label in labels for clip in by_class[label][0].clips), source)
     figure = Figure(figsize=(8, 0.1 + 0.95 * len(labels)), layout="constrained")
     for axes, label in zip(figure.subplots(len(labels), squeeze=False)[:, 0], labels, strict=True):
-        picture, shows = _picture(built, by_class[label], sources)
+        picture, shows = draw_examples(built, by_class[label], sources)
         if picture is not None:
             axes.imshow(picture, aspect="equal" if picture.ndim == 3 else "auto")
         axes.set_title(f"{built.manifest.classes[label]}: {shows}"[:130], size=7, loc="left", pad=2, parse_math=False)
@@ -53,9 +53,10 @@ def _spaced(length: int, count: int) -> list[int]:
     return np.linspace(0, length - 1, count).round().astype(int).tolist()  # type: ignore[no-any-return]
 
 
-def _picture(built: BuiltDataset, examples: list[Example], sources: Sources) -> tuple[np.ndarray | None, str]:
+def draw_examples(built: BuiltDataset, examples: list[Example], sources: Sources) -> tuple[np.ndarray | None, str]:
+    """A strip of the first example, or of up to ten images, and what it shows."""
     example = examples[0]
-    if all(built.hashes[clip] in sources for clip in example.clips):
+    if not example.cuts and all(built.hashes[clip] in sources for clip in example.clips):
         try:
             return np.hstack(list(_frames(built, example, sources))), example.id
         except (Undecodable, WorkerLost) as error:
@@ -64,9 +65,9 @@ def _picture(built: BuiltDataset, examples: list[Example], sources: Sources) -> 
         return None, f"{example.id} (no videos or features to show)"
     steps = built.mapped_steps
     if built.manifest.kind == "images":
-        strip = np.hstack([steps[built.step_rows(item.clips)[0]] for item in examples[:10]])
+        strip = np.hstack([steps[built.step_rows(item)[0]] for item in examples[:10]])
         return np.broadcast_to(strip, (*strip.shape[:2], 3)), f"{example.id} and the next"
-    rows = built.step_rows(example.clips)
+    rows = built.step_rows(example)
     values = steps[rows[_spaced(len(rows), min(len(rows), 256))]].astype(np.float32)
     values = values.reshape(len(values), -1)[:, :64]
     return (values - values.mean(0)).T, f"{example.id} (the first features less their means, time across)"

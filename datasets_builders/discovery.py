@@ -11,11 +11,10 @@ from datasets_builders.label_table import LabelRow
 
 _FILE_SUFFIXES = VIDEO_SUFFIXES | {".npy"}
 # These sit beside clips without being any. A file of any other unknown kind may be a clip that would go missing.
-_SIDE_SUFFIXES = {
-    *IMAGE_SUFFIXES,
-    *[".csv", ".db", ".doc", ".docx", ".html", ".ini", ".json", ".lnk", ".log", ".md", ".pdf", ".py", ".srt", ".thm", ".tsv", ".txt", ".url", ".xlsx", ".xml", ".yaml"],
-    "",
-}
+_SIDE_SUFFIXES = IMAGE_SUFFIXES | {
+    "", ".csv", ".db", ".doc", ".docx", ".html", ".ini", ".json", ".lnk", ".log", ".md", ".pdf", ".py", ".srt", ".thm",
+    ".tsv", ".txt", ".url", ".xlsx", ".xml", ".yaml",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ def export(
         raise UserError(f"--size must be an even width and height, as in 320x240, not '{size}'.")
     fold, manifest = fold or next(iter(built.manifest.folds)), built.manifest
     rows = [(split, example) for split in ("train", "test") for example in built.examples(fold, split)]
+    require(not rows[0][1].cuts, f"{dataset} is cut from steps, not frames. Only pairs and triples can be exported.")
     sources = locate_all({clip: built.hashes[clip] for _, example in rows for clip in example.clips}, source)
     most = Sampling(**manifest.recipe["sampling"]).frames_needed if manifest.recipe["sampling"] else None
     folders = [re.sub(r"[^\w+ -]", "_", name).strip() for name in manifest.classes]

@@ -1,4 +1,4 @@
-"""AB and BA joins of any built dataset."""
+"""Joins of any built dataset."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from datasets_builders import specs
 from datasets_builders.builders.common import choose_classes
 from datasets_builders.cache import Entry
 from datasets_builders.clips import Fold, Listing
-from datasets_builders.errors import require
+from datasets_builders.errors import require, unknown
 from datasets_builders.features import Features
 from datasets_builders.manifest import Manifest
 from datasets_builders.options import Options
@@ -18,6 +19,7 @@ from datasets_builders.pipeline import make_examples, write_dataset
 from datasets_builders.publishing import check_destination
 from datasets_builders.reading import BuiltDataset
 from datasets_builders.sampling import Sampling
+from datasets_builders.variants import VARIANTS, Variant
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,45 @@ def join(
     dataset: str | Path,
     *,
     out: str | Path,
+    variant: str = "pairs",
     classes: str | Sequence[str] | None = None,
+    background: str | Sequence[str] | None = None,
+    seed: int = 0,
     materialize: bool = False,
     name: str | None = None,
     quiet: bool = False,
 ) -> Manifest:
-    """Join the clips of `dataset` as Complex UCF does, within each side of each fold. Nothing is decoded again."""
+    """Join the clips of `dataset` within each side of each fold. Nothing is decoded again.
+
+    `pairs` are joined as in Complex UCF. `buried` and `gap` set two actions in clips of the `background` classes.
+    """
     built = BuiltDataset(dataset)
     source = built.manifest
     require(Path(out).resolve() != built.folder.resolve(), "--out is the dataset to be joined. Give a new folder.")
     require(source.kind != "descriptors", f"{dataset} holds local descriptors. Joins need one step for each moment.")
     check_destination(Path(out))
     chosen = source.source_classes if classes is None else choose_classes(classes, source.source_classes)
+    joins = _choose_variant(variant, chosen, background, seed, source.source_classes)
+    require(source.kind != "none" or not joins.background, f"{variant} cuts steps, and {dataset} has no features.")
+    chosen = [label for label in source.source_classes if label in (*chosen, *joins.background)]
+    settings = {"variant": variant, "classes": classes, "background": background, "seed": seed or None}
     folds = [
         Fold(fold, *([c.id for c in built.clips_of(built.examples(fold, side)) if c.label in chosen] for side in sides))
         for fold, sides in source.folds.items()
     ]
     listing = Listing(
-        name=f"Joins of {source.name}",
+        name=f"{VARIANTS[variant].title} of {source.name}",
         builder="join",
         classes=chosen,
         clips=list(built.clips.values()),
         sampling=Sampling(**source.recipe["sampling"]),
         folds=folds,
         given_split=source.given_split,
-        joined=True,
+        joins=joins,
         identity={"dataset": source.fingerprint},
         notes=source.notes,
         credit=source.credit,
+        commands=[*source.commands, ["join", *specs.as_arguments(settings)]],
     )
     # Joined pictures are a sequence of two, each of which is a spatial map.
     features = Features(built.hashes, kind=source.kind.replace("images", "sequences"), precision=source.precision)
@@ -76,4 +89,22 @@ def join(
         }
     features.recipe = {key: source.recipe[key] for key in ("extractor", "decoder") if key in source.recipe}
     options = Options(materialize=materialize, name=name or listing.name, quiet=quiet)
-    return write_dataset(listing, make_examples(listing, folds), features, Path(out), options)
+    return write_dataset(listing, make_examples(listing, folds, built.lengths), features, Path(out), options)
+
+
+def _choose_variant(
+    name: str, classes: Sequence[str], background: str | Sequence[str] | None, seed: int, known: Sequence[str]
+) -> Variant:
+    if name not in VARIANTS:
+        raise unknown("variant", name, VARIANTS)
+    if not VARIANTS[name].action_steps:
+        require(background is None and not seed, f"{name} joins whole clips. Leave out --background and --seed.")
+        fillers = []
+    elif background is None:
+        fillers = list(classes[-max(1, 3 * len(classes) // 10) :])
+    else:
+        fillers = choose_classes(background, known, at_least=1)
+    variant = Variant(name, tuple(fillers), seed)
+    enough = len(set(classes) - set(fillers)) >= variant.actions
+    require(enough, f"{name} needs {variant.actions} classes besides any background. Choose more --classes.")
+    return variant

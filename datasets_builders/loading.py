@@ -6,6 +6,7 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
+from datasets_builders.examples import Example
 from datasets_builders.hashing import digest
 from datasets_builders.reading import BuiltDataset
 
@@ -27,5 +28,6 @@ def load(folder: str | Path, fold: str | None = None) -> DatasetDict:
 def _add_features(built: BuiltDataset, batch: dict[str, Any]) -> dict[str, Any]:
     if "clips" not in batch:  # One other column was asked for.
         return batch
-    steps = built.steps.mapped()
-    return {**batch, "features": [steps[built.step_rows(clips)] for clips in batch["clips"]]}
+    steps, cuts = built.steps.mapped(), batch.get("cuts") or [None] * len(batch["clips"])
+    examples = (Example("", 0, clips, [], cut) for clips, cut in zip(batch["clips"], cuts, strict=True))
+    return {**batch, "features": [steps[built.step_rows(example)] for example in examples]}

@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 
 from datasets_builders.errors import UserError, require
+from datasets_builders.hashing import digest
+from datasets_builders.variants import Variant
 
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
@@ -19,13 +21,13 @@ class Manifest(msgspec.Struct, kw_only=True):
     """The clips' name without the extractor's."""
     builder: str
     fingerprint: str
-    """A hash of `recipe` and `sources`, and so the same on every machine."""
+    """A hash of `origin` and the test examples, so that a table of those can be checked against it."""
     recipe: dict[str, Any]
     kind: str
     """sequences, descriptors, images or none."""
     classes: list[str]
     source_classes: list[str]
-    joined: bool
+    joins: Variant | None
     given_split: bool
     steps_per_clip: int | None
     """Each clip is cut or looped to this many steps. None leaves it at its own length."""
@@ -40,7 +42,13 @@ class Manifest(msgspec.Struct, kw_only=True):
     """Fold, then split, then files."""
     clip_files: list[str] = []
     step_files: list[str] = []
+    commands: list[list[str]] = []
     sources: dict[str, Any]
+
+    @property
+    def origin(self) -> str:
+        """A hash of what the dataset was made from and how, which is the same on every machine."""
+        return digest([self.recipe, self.sources])
 
 
 class _Header(msgspec.Struct):

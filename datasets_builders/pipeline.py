@@ -1,7 +1,7 @@
 """The one path from a builder's listing to a dataset on disk."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -42,14 +42,15 @@ def build_listing(listing: Listing, out: str | Path, options: Options) -> Manife
     return write_dataset(listing, folds, features, Path(out), options)
 
 
-def make_examples(listing: Listing, folds: Sequence[Fold]) -> Folds:
+def make_examples(listing: Listing, folds: Sequence[Fold], lengths: Mapping[str, int] | None = None) -> Folds:
     by_id = {clip.id: clip for clip in listing.clips}
 
     def side(fold: Fold, split: str) -> list[Example]:
         clips = [by_id[clip] for clip in getattr(fold, split)]
         require(bool(clips), f"The {split} side of {fold.name} has no clips. Check the lists or the split column.")
-        if listing.joined:
-            return examples.join(clips, listing.classes, f"{fold.name} {split}" if len(folds) > 1 else split)
+        if listing.joins:
+            name = f"{fold.name} {split}" if len(folds) > 1 else split
+            return examples.join(clips, listing.classes, listing.joins, lengths or {}, name)
         return examples.single(clips, listing.classes)
 
     return {
@@ -68,14 +69,14 @@ def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path,
     used = _used(folds)
     clips = [clip for clip in listing.clips if clip.id in used]
     classes = listing.classes
-    if listing.joined:
-        classes = ["+".join(parts) for parts in examples.joined_classes(classes)]
+    if listing.joins:
+        classes = ["+".join(parts) for parts in examples.class_parts(classes, listing.joins)]
     is_sampled = features.kind != "descriptors"
-    require(is_sampled or not listing.joined, "Joins need one step for each moment, so use a timm --extractor.")
+    require(is_sampled or not listing.joins, "Joins need one step for each moment, so use a timm --extractor.")
     recipe = {
         "kind": features.kind,
         "classes": listing.classes,
-        "joined": listing.joined,
+        "joins": listing.joins and asdict(listing.joins),
         "sampling": asdict(listing.sampling) if is_sampled else None,
         "examples": digest(folds),
         **features.recipe,
@@ -86,20 +87,23 @@ def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path,
         name=options.name or (f"{listing.name} [{backbone}]" if backbone else listing.name),
         collection=options.name or listing.name,
         builder=listing.builder,
-        fingerprint=digest([recipe, sources]),
+        fingerprint="",
         recipe=recipe,
         kind=features.kind,
         classes=classes,
         source_classes=listing.classes,
-        joined=listing.joined,
+        joins=listing.joins,
         given_split=listing.given_split,
         steps_per_clip=listing.sampling.count if listing.sampling.looped and is_sampled else None,
         precision=features.precision,
         seconds=features.seconds,
         notes=listing.notes,
         credit=listing.credit,
+        commands=listing.commands,
         sources=sources,
     )
+    tested = {fold: [example[:4] for example in splits["test"]] for fold, splits in folds.items()}
+    manifest.fingerprint = digest([manifest.origin, classes, tested])
     with staged(out) as stage:
         write_tables(stage, manifest, folds, clips, features, options.materialize)
         (stage / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))

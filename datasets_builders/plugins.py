@@ -1,6 +1,5 @@
-"""Find a user's class in a file or an entry point, and tell when its code has changed."""
+"""Find a user's class in a file or an entry point."""
 
-import ast
 import importlib
 import sys
 import traceback
@@ -9,8 +8,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+from datasets_builders.code_hashing import local_modules
 from datasets_builders.errors import UserError, require
 from datasets_builders.hashing import digest
 
@@ -72,57 +71,13 @@ def _expose_folder(path: Path) -> None:
         _plugin_folders.append(str(path.parent))
         sys.path.append(str(path.parent))
     importlib.invalidate_caches()
-    for name, file in _local_modules(path, path.parent).items():
+    for name, file in local_modules(path, path.parent).items():
         # A user's random.py or benchmark.py must not evict the real module of that name.
         spec = importlib.machinery.PathFinder.find_spec(name.partition(".")[0])
         origin = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
         if origin and path.parent in Path(origin).parents and file != path:
             _helper_modules.add(name)
             sys.modules.pop(name, None)
-
-
-@cache
-def code_hash(cls: Any) -> str:
-    """A hash of the file that defines `cls` and of every module beside it, or in its package, that it imports."""
-    module = sys.modules[cls.__module__]
-    file = Path(str(module.__file__))
-    package = module.__package__ or ""
-    root = file.parents[package.count(".") + 1] if package else file.parent
-    top = package.partition(".")[0]
-    files = {file, *_local_modules(file, root, top).values()}
-    return digest(sorted(digest(path.read_bytes().replace(b"\r\n", b"\n")) for path in files))
-
-
-def _local_modules(start: Path, root: Path, top: str = "") -> dict[str, Path]:
-    """Modules under `root` (and in the package `top`, if given) that `start` imports, directly or not."""
-    found: dict[str, Path] = {}
-    pending = [start]
-    while pending:
-        file = pending.pop()
-        for name in _imported_names(file, file.relative_to(root).parts[:-1]):
-            parts = name.split(".")
-            for depth in range(1, len(parts) + 1) if top in ("", parts[0]) else ():
-                base, prefix = root.joinpath(*parts[:depth]), ".".join(parts[:depth])
-                for candidate in (base / "__init__.py", base.with_name(f"{base.name}.py")):
-                    if prefix not in found and candidate.is_file():
-                        found[prefix] = candidate
-                        pending.append(candidate)
-    return found
-
-
-def _imported_names(file: Path, package: tuple[str, ...]) -> list[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError:
-        return []  # Importing it reports this better.
-    names = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) - node.level + 1] if node.level else ()
-            names += [".".join(filter(None, (*base, node.module, alias.name))) for alias in node.names]
-    return names
 
 
 def authors_traceback(error: BaseException) -> str:

@@ -23,10 +23,11 @@ class BuiltDataset:
         self.folder = Path(folder).absolute()
         self.manifest = read_manifest(Path(folder))
 
-    def table(self, fold: str, split: str, columns: Sequence[str] = Example._fields) -> pa.Table:
+    def table(self, fold: str, split: str) -> pa.Table:
         if fold not in self.manifest.folds:
             raise unknown("fold", fold, self.manifest.folds)
-        return pa.concat_tables(self._open(name).read(list(columns)) for name in self.manifest.folds[fold][split])
+        columns = list(Example._fields[: 5 if self.manifest.joins and self.manifest.joins.background else 4])
+        return pa.concat_tables(self._open(name).read(columns) for name in self.manifest.folds[fold][split])
 
     def examples(self, fold: str, split: str) -> list[Example]:
         return list(map(Example, *self.table(fold, split).to_pydict().values()))
@@ -53,6 +54,10 @@ class BuiltDataset:
         return {clip: range(start, start + length) for clip, start, length in rows}
 
     @cached_property
+    def lengths(self) -> dict[str, int]:
+        return {clip: len(span) for clip, span in self.spans.items()}
+
+    @cached_property
     def descriptor_facts(self) -> dict[str, dict[str, Any]]:
         """`frames`, `grid` and `saliency` of each clip, if the dataset holds local descriptors."""
         keys = ("frames", "grid", "saliency")
@@ -63,10 +68,11 @@ class BuiltDataset:
         """The clips that the examples use. Within a class they keep the order in which they were paired."""
         return [self.clips[clip] for clip in dict.fromkeys(clip for example in examples for clip in example.clips)]
 
-    def step_rows(self, clips: Sequence[str]) -> np.ndarray:
+    def step_rows(self, example: Example) -> np.ndarray:
         """The rows of `steps` that make up an example."""
-        spans = [self.spans[clip] for clip in clips]
-        return np.concatenate([span.start + looped(len(span), self.manifest.steps_per_clip) for span in spans])
+        spans = [self.spans[clip] for clip in example.clips]
+        steps = example.steps_of_clips([len(span) for span in spans], self.manifest.steps_per_clip)
+        return np.concatenate([span.start + chosen for span, chosen in zip(spans, steps, strict=True)])
 
     @cached_property
     def steps(self) -> cache.Entry:
@@ -95,7 +101,3 @@ class BuiltDataset:
         whole = path.is_file() and path.stem.endswith(file_digest(path)[:16])
         require(whole, f"{path} is missing or damaged. Build the dataset again.")
         return pq.ParquetFile(path)
-
-
-def looped(length: int, steps: int | None) -> np.ndarray:
-    return np.arange(steps or length) % length

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from datasets_builders.errors import UserError, require, unknown
@@ -50,8 +51,8 @@ def defaults(factory: Callable[..., Any], supplied: Collection[str] = ()) -> dic
     }
 
 
-def bind(owner: str, known: Mapping[str, Any], given: Mapping[str, str]) -> dict[str, Any]:
-    """The given values that differ from their defaults, each converted to its default's type."""
+def bind(owner: str, known: Mapping[str, Any], given: Mapping[str, str], keep: Collection[str] = ()) -> dict[str, Any]:
+    """The given values, each converted to its default's type. One that equals its default goes, unless in `keep`."""
     bound = {}
     for key, text in sorted(given.items()):
         if key not in known:
@@ -61,7 +62,7 @@ def bind(owner: str, known: Mapping[str, Any], given: Mapping[str, str]) -> dict
         except (ValueError, KeyError):
             kind = {bool: "true or false", int: "a whole number"}.get(type(known[key]), "a finite number")
             raise UserError(f"{owner}: {key} must be {kind}, not '{text}'.") from None
-        if value != known[key]:
+        if value != known[key] or key in keep:
             bound[key] = value
     return bound
 
@@ -72,6 +73,26 @@ def label(name: str, parameters: Mapping[str, Any]) -> str:
         f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in parameters.items()
     )
     return f"{name}:{settings}" if settings else name
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def as_arguments(settings: Mapping[str, Any]) -> list[str]:
+    """Keyword arguments as they would be typed, with paths cut to their last names: the rest is nobody's business."""
+    arguments = []
+    for name, value in settings.items():
+        if value is True:
+            arguments.append(flag(name))
+        elif value is not None and value is not False:
+            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            if name in ("source", "features", "splits", "labels"):
+                text = Path(text).resolve().name
+            elif name == "extractor":  # A plug-in's file, a local model's folder, or weights.
+                text = re.sub(r"(^(?=[/~.]|\w:\\|[^:]*\.py\b)|(?<=weights=))[^=,]*[/\\]", "", text)
+            arguments += [flag(name), text]
+    return arguments
 
 
 def _convert(text: str, default: Any) -> Any:

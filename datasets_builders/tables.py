@@ -19,7 +19,6 @@ from datasets_builders.features import Features, Rows
 from datasets_builders.hashing import digest, file_digest
 from datasets_builders.manifest import Manifest
 from datasets_builders.positions import grid_positions
-from datasets_builders.reading import looped
 
 _GROUPS_PER_FILE = 128
 
@@ -122,7 +121,9 @@ def _clip_table(clips: Sequence[Clip], features: Features) -> pa.Table:
 def _example_tables(examples: Sequence[Example], manifest: Manifest, rows: Mapping[str, Rows]) -> Iterator[pa.Table]:
     text = Value("string")
     columns = {"id": text, "label": ClassLabel(names=manifest.classes), "clips": List(text), "groups": List(text)}
-    size = len(examples)
+    if examples[0].cuts:
+        columns["cuts"] = List(List(Value("int32")))
+    size, plain = len(examples), len(columns)
     if rows:
         columns["features"] = Value(manifest.dtype)
         for _ in range(len(manifest.step_shape) + 1):
@@ -131,15 +132,16 @@ def _example_tables(examples: Sequence[Example], manifest: Manifest, rows: Mappi
         size = max(1, CHUNK_BYTES // (longest * math.prod(manifest.step_shape)))
     schema = Schema(columns).arrow_schema
 
-    def sequence(clips: Sequence[str]) -> np.ndarray:
-        parts = [np.concatenate(list(rows[clip].chunks())) for clip in clips]
-        return np.concatenate([part[looped(len(part), manifest.steps_per_clip)] for part in parts])
+    def sequence(example: Example) -> np.ndarray:
+        parts = [np.concatenate(list(rows[clip].chunks())) for clip in example.clips]
+        steps = example.steps_of_clips([len(part) for part in parts], manifest.steps_per_clip)
+        return np.concatenate([part[chosen] for part, chosen in zip(parts, steps, strict=True)])
 
     for start in range(0, len(examples), size):
         batch = examples[start : start + size]
-        arrays = [list(column) for column in zip(*batch, strict=True)]
+        arrays = [list(column) for column in zip(*batch, strict=True)][:plain]
         if rows:
-            sequences = [sequence(example.clips).astype(manifest.dtype) for example in batch]
+            sequences = [sequence(example).astype(manifest.dtype) for example in batch]
             offsets = np.cumsum([0, *map(len, sequences)], dtype=np.int32)
             arrays.append(pa.ListArray.from_arrays(offsets, _lists(np.concatenate(sequences))))
         yield pa.table(arrays, schema=schema)

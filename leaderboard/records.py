@@ -1,6 +1,7 @@
 """One JSON file for each run, and one table of test examples for each dataset."""
 
 import hashlib
+import json
 import re
 import time
 import uuid
@@ -25,6 +26,16 @@ class Epoch(msgspec.Struct, omit_defaults=True):
     train_accuracy: float
     validation_loss: float | None = None
     validation_accuracy: float | None = None
+
+
+class Cost(msgspec.Struct):
+    """Of the pooler alone on one sequence."""
+
+    length: int
+    seconds: float
+    mean_seconds: float
+    """What `mean` took just then."""
+    bytes: int
 
 
 class Predictions(msgspec.Struct):
@@ -65,6 +76,15 @@ class Record(msgspec.Struct, kw_only=True):
     threads: int = 1
     versions: dict[str, str] = {}
     citation: str = ""
+    arguments: list[str] = []
+    """What names the method to `poolbench run`. Empty for a class from a notebook."""
+    tuning: dict[str, Any] = {}
+    """The `chosen` settings, and each trial's `validation_accuracy`."""
+    trial: int | None = None
+    """Set on a tuning trial, whose metrics are those of validation groups. Reports never read one."""
+    stress: dict[str, int] = {}
+    """How many `examples` were tested again, and how many were right under each change to the sequences."""
+    cost: list[Cost] = []
     curve: list[Epoch] = []
     predictions: msgspec.Raw = msgspec.Raw(b"null")
     """Left unparsed, because most of a record's bytes are here and most reports need none of them."""
@@ -77,7 +97,12 @@ class Record(msgspec.Struct, kw_only=True):
     def path(self, results: Path) -> Path:
         slug = re.sub(r"[^a-z0-9]+", "-", self.method.lower())[:40].strip("-")
         row = f"{slug}-{_short_hash(self.method, self.protocol)}"
-        return results / self.fingerprint[:12] / row / self.variant / f"{self.fold}-seed{self.seed}.record.json"
+        name = f"seed{self.seed}.record" if self.trial is None else f"trial{self.trial}.tuning"
+        return results / self.fingerprint[:12] / row / self.variant / f"{self.fold}-{name}.json"
+
+    def beside(self, results: Path, suffix: str) -> Path:
+        """Where another file of this run goes, such as its model."""
+        return self.path(results).with_suffix("").with_suffix(suffix)
 
     def top_predictions(self) -> Predictions:
         return msgspec.json.decode(self.predictions, type=Predictions)
@@ -94,11 +119,19 @@ class Examples(msgspec.Struct, kw_only=True):
     format: str = "poolbench-examples"
     format_version: int = FORMAT_VERSION
     fingerprint: str
+    origin: str
+    """The hash of the dataset's recipe and sources."""
     classes: list[str]
     class_parts: list[list[str]] | None
     """On joined datasets, the actions of each class in their order."""
     credit: str = ""
+    commands: list[list[str]] = []
     folds: dict[str, FoldExamples]
+
+    def true_fingerprint(self) -> str:
+        """What the dataset's fingerprint is if these are its test examples."""
+        rows = {name: list(zip(*msgspec.structs.astuple(fold), strict=False)) for name, fold in self.folds.items()}
+        return hashlib.sha256(json.dumps([self.origin, self.classes, rows], sort_keys=True).encode()).hexdigest()
 
     def path(self, results: Path) -> Path:
         return results / self.fingerprint[:12] / EXAMPLES_FILE
@@ -110,6 +143,11 @@ class _Header(msgspec.Struct):
 
 def _short_hash(*values: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:10]
+
+
+def code_folder(results: Path, code_hash: str) -> Path:
+    """Holds the files of a method that is not registered, as they were when it ran."""
+    return results / "code" / code_hash[:12]
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -24,7 +24,7 @@ def as_list(values: str | Iterable[object]) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def choose_classes(wanted: str | Iterable[str], known: Sequence[str]) -> list[str]:
+def choose_classes(wanted: str | Iterable[str], known: Sequence[str], at_least: int = 2) -> list[str]:
     """The wanted classes, spelled and ordered as in `known`, so that the way they were typed changes nothing."""
     spelling = {folded(name): name for name in known}
     chosen = set()
@@ -33,7 +33,7 @@ def choose_classes(wanted: str | Iterable[str], known: Sequence[str]) -> list[st
             raise unknown("class", name, known)
         require(folded(name) not in chosen, f"--classes names {name} twice. Give each class once.")
         chosen.add(folded(name))
-    require(len(chosen) >= 2, "--classes needs two classes or more, separated by commas.")
+    require(len(chosen) >= at_least, f"Name {at_least} or more classes, separated by commas, not '{wanted}'.")
     return [name for name in known if folded(name) in chosen]
 
 

@@ -9,6 +9,7 @@ from datasets_builders.cache import cache_folder
 from datasets_builders.clips import Clip, Fold, Listing
 from datasets_builders.encoding import write_video
 from datasets_builders.sampling import Sampling
+from datasets_builders.variants import Variant
 
 VERSION = 1
 _SIDE, _FRAMES = 32, 8
@@ -49,7 +50,7 @@ def shapes(seed: int = 0) -> Listing:
         clips=clips,
         sampling=Sampling("uniform", _FRAMES, looped=True),
         folds=[Fold("default", **sides)],
-        joined=True,
+        joins=Variant(),
         identity={"generator": "shapes", "version": VERSION, "seed": seed},
         credit="Rendered and labelled by a program.",
     )

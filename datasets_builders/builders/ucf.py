@@ -13,6 +13,7 @@ from datasets_builders.downloads import Download
 from datasets_builders.errors import UserError, refuse, require
 from datasets_builders.files import ByName, folded, read_lines
 from datasets_builders.sampling import Sampling
+from datasets_builders.variants import Variant
 
 PAPER_CLASSES = (
     "ApplyEyeMakeup",
@@ -99,7 +100,7 @@ def complex_ucf(
         listing,
         name=name + (" [imported features]" if features else ""),
         sampling=Sampling("windows", 16, looped=True),
-        joined=True,
+        joins=Variant(),
         credit=f"{_CREDIT} The joins follow Krestenitis et al., Recurrent Bag-of-Features for Visual Information "
         "Analysis.",
     )

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from datasets_builders import plugins, specs
+from datasets_builders.code_hashing import code_hash
 from datasets_builders.errors import UserError, unknown
 from datasets_builders.extractors.steps import StepJob
 from datasets_builders.hashing import digest
@@ -35,7 +36,7 @@ def open_extractor(spec: str, sampling: Sampling, device: str, precision: str) -
     recipe = {
         "name": specs.label(name, {key: changed[key] for key in changed if key in settings}),
         "parameters": {key: repr(value) for key, value in settings.items()},
-        "version": extractor.version if ours else plugins.code_hash(cls),
+        "version": extractor.version if ours else code_hash(cls),
         "weights": _weights_hash(extractor),
     }
     if hasattr(extractor, "cache_key"):

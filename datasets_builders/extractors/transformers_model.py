@@ -1,6 +1,7 @@
 """Video models from the Hugging Face Hub, such as X-CLIP and VideoMAE."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from torch import Tensor
 
@@ -24,7 +25,7 @@ class TransformersModel(Network):
             raise UserError(f"transformers could not load {name}: {str(error).splitlines()[0]}") from None
         config = getattr(model.config, "vision_config", model.config)
         require(hasattr(config, "num_frames"), f"{name} is not a video model: its configuration has no num_frames.")
-        self.name = name.rstrip("/").rsplit("/", 1)[-1]
+        self.name = Path(name).name if Path(name).is_dir() else name
         self.window, self.short_side = config.num_frames, config.image_size
         super().__init__(model, *([255 * v for v in values] for values in (processor.image_mean, processor.image_std)))
 
