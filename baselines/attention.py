@@ -15,4 +15,4 @@ class AttentionPooling(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         weights = self.score(x).masked_fill(~mask[..., None], -torch.inf).softmax(1)
-        return (weights.transpose(1, 2) @ x)[:, 0]  # type: ignore[no-any-return]
+        return (weights.transpose(1, 2) @ x)[:, 0]

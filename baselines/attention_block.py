@@ -24,4 +24,4 @@ class AttentionBlock(nn.Module):
         query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
         attended = scaled_dot_product_attention(query, key, value, mask[:, None, None]).transpose(1, 2).flatten(2)
         y = (x if queries is None else queries) + self.dropout(self.output(attended))
-        return y + self.dropout(self.mlp(y))  # type: ignore[no-any-return]
+        return y + self.dropout(self.mlp(y))

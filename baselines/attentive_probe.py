@@ -17,4 +17,4 @@ class AttentiveProbe(Projected):
         self.block = AttentionBlock(width, heads)
 
     def pool_steps(self, embedded: Tensor, mask: Tensor) -> Tensor:
-        return self.block(embedded, mask, self.query.expand(len(embedded), 1, -1))[:, 0]  # type: ignore[no-any-return]
+        return self.block(embedded, mask, self.query.expand(len(embedded), 1, -1))[:, 0]

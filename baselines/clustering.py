@@ -20,7 +20,7 @@ def nearest(points: Tensor, centres: Tensor) -> Tensor:
     closeness = product(centres, points).sub_(0.5 * centres.square().sum(1, keepdim=True))
     # This is argmax(0). Unlike argmax, max pooling of a channels-last image is vectorised on a CPU.
     image = closeness[None, :, None].permute(0, 3, 1, 2)
-    return torch.nn.functional.max_pool2d(image, (len(centres), 1), return_indices=True)[1].flatten()  # type: ignore[no-any-return]
+    return torch.nn.functional.max_pool2d(image, (len(centres), 1), return_indices=True)[1].flatten()
 
 
 def cluster_sums(chunks: Iterable[Tensor], centres: Tensor) -> tuple[Tensor, Tensor]:

@@ -89,6 +89,7 @@ def fit_pca(videos: Videos, dims: int, rootsift: bool) -> dict[str, Tensor]:
         total += centred.sum(0)
         scatter += product(centred.T, centred.T)
         count += len(chunk)
+    assert origin is not None
     axes = torch.linalg.eigh(scatter - total.outer(total) / count).eigenvectors.T.flip(0)[:dims]
     axes = axes * axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()  # LAPACK's signs are arbitrary.
     return {"mean": (origin + total / count).float(), "axes": axes.float().contiguous()}
@@ -99,7 +100,9 @@ def fit_kmeans(videos: Videos, words: int, seed: int) -> dict[str, Tensor]:
     from sklearn.cluster import kmeans_plusplus
 
     random, share = np.random.default_rng(seed), max(_SEEDING_POINTS, 10 * words) / sum(map(len, videos))
-    sample = torch.cat([chunk[random.random(len(chunk)) < share] for chunk in all_descriptors(videos)])
+    sample = torch.cat(
+        [chunk[torch.from_numpy(random.random(len(chunk)) < share)] for chunk in all_descriptors(videos)]
+    )
     if len(sample) < words:
         raise ValueError(f"{len(sample)} descriptors cannot make {words} words. Lower words, or build denser ones.")
     start = torch.from_numpy(kmeans_plusplus(sample.cpu().numpy(), words, random_state=seed)[0]).to(sample)

@@ -15,7 +15,7 @@ def fisher_vector(chunks: Iterable[Tensor], mixture: Mixture) -> Tensor:
     priors, mass, (_, means, variances) = mixture.priors[:, None], sums.mass[:, None], mixture
     to_means = (sums.first - mass * means) / variances.sqrt()
     to_deviations = ((sums.second - 2 * means * sums.first + mass * means.square()) / variances - mass) / 2**0.5
-    scale = torch.where((priors < NEGLIGIBLE) | (mass < NEGLIGIBLE), 0, priors.rsqrt() / sums.count)
+    scale = torch.where((priors < NEGLIGIBLE) | (mass < NEGLIGIBLE), 0, priors.rsqrt() / sums.points)
     return (torch.stack([to_means, to_deviations]) * scale).flatten()
 
 

@@ -3,8 +3,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from baselines.recurrence import GatedRecurrence, sigmoid_gradient, tanh_gradient
-from benchmark.contract import mean_weights, product
+from baselines.recurrence import GatedRecurrence, last_weights, sigmoid_gradient, tanh_, tanh_gradient
+from benchmark.contract import product
 
 
 class GRU(GatedRecurrence):
@@ -24,11 +24,11 @@ class GRU(GatedRecurrence):
 
     def readout(self, embedded: Tensor, mask: Tensor) -> Tensor:
         """(batch, time) weights of the states in the output."""
-        return mean_weights(mask & (mask.cumsum(1) == mask.sum(1, keepdim=True)), embedded)
+        return last_weights(mask, embedded)
 
     def pool_steps(self, embedded: Tensor, mask: Tensor) -> Tensor:
         weights = self.recurrent.to(embedded.dtype), self.recurrent_bias, self.candidate_bias
-        return _Scan.apply(embedded.transpose(0, 1), *weights, self.readout(embedded, mask).T[..., None])  # type: ignore[no-any-return]
+        return _Scan.apply(embedded.transpose(0, 1), *weights, self.readout(embedded, mask).T[..., None])
 
 
 class _Scan(torch.autograd.Function):
@@ -49,8 +49,7 @@ class _Scan(torch.autograd.Function):
             )
             gate_inputs, candidate_input = step.to(state.dtype).split(2 * size, 1)
             reset, keep = gates.add_(gate_inputs).sigmoid_().split(size, 1)
-            # tanh(a) = 2 sigmoid(2a) - 1, and torch's sigmoid is several times as fast on a CPU.
-            candidate = (candidate_input + candidate_bias).addcmul_(reset, memory).mul_(2).sigmoid_().mul_(2).sub_(1)
+            candidate = tanh_((candidate_input + candidate_bias).addcmul_(reset, memory))
             ctx.steps.append((state, reset, keep, memory, candidate))
             state = candidate.lerp(state, keep)
             output.addcmul_(state, weight)

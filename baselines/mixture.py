@@ -29,7 +29,7 @@ class Statistics(NamedTuple):
     first: Tensor
     second: Tensor
     log_likelihood: Tensor
-    count: int
+    points: int
 
 
 def statistics(chunks: Iterable[Tensor], mixture: Mixture, hard: bool = False) -> Statistics:
@@ -58,7 +58,7 @@ def statistics(chunks: Iterable[Tensor], mixture: Mixture, hard: bool = False) -
             sums += product(posteriors, powers.T)
             mass += posteriors.sum(1)
         count += len(chunk)
-    return Statistics(mass, *sums.split(width, 1), log_likelihood, count)
+    return Statistics(mass, sums[:, :width], sums[:, width:], log_likelihood, count)
 
 
 def maximise(sums: Statistics, previous: Mixture, floor: float) -> Mixture:
@@ -66,7 +66,7 @@ def maximise(sums: Statistics, previous: Mixture, floor: float) -> Mixture:
     mass = sums.mass[:, None]
     means = torch.where(mass > NEGLIGIBLE, sums.first / mass, previous.means)
     variances = (sums.second / mass - means.square()).clamp(min=0) + floor
-    priors = (sums.mass / sums.count).clamp(min=1e-30)
+    priors = (sums.mass / sums.points).clamp(min=1e-30)
     return Mixture(priors, means, torch.where(mass > NEGLIGIBLE, variances, previous.variances))
 
 
@@ -81,7 +81,7 @@ def fit_mixture(chunks: Chunks, mixture: Mixture, floor: float, iterations: int,
     previous = -math.inf
     for _ in range(iterations):
         sums = statistics(chunks(), mixture)
-        mixture, current = maximise(sums, mixture, floor), sums.log_likelihood.item() / sums.count
+        mixture, current = maximise(sums, mixture, floor), sums.log_likelihood.item() / sums.points
         if abs(current - previous) < tolerance:
             break
         previous = current

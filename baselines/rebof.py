@@ -24,7 +24,7 @@ class ReBoF(GatedRecurrence):
 
     def pool_steps(self, embedded: Tensor, mask: Tensor) -> Tensor:
         readout = self.out_dim * mean_weights(mask, embedded).T[..., None]
-        return _Scan.apply(embedded.transpose(0, 1), self.recurrent.to(embedded.dtype), readout)  # type: ignore[no-any-return]
+        return _Scan.apply(embedded.transpose(0, 1), self.recurrent.to(embedded.dtype), readout)
 
 
 def similarities(logits: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class DiagonalStateSpace(nn.Module):
         response = 2 * (gains * (exponents * lags).exp()).real.sum(2)
         # Twice the length, so that the convolution is causal instead of circular.
         spectrum = torch.fft.rfft(x, 2 * length, 1) * torch.fft.rfft(response, 2 * length, 0)
-        return torch.fft.irfft(spectrum, 2 * length, 1)[:, :length] + self.skip * x  # type: ignore[no-any-return]
+        return torch.fft.irfft(spectrum, 2 * length, 1)[:, :length] + self.skip * x
 
 
 class S4D(Projected):

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from baselines.codebooks import CodebookEncoder
@@ -78,7 +79,7 @@ class Selective(CodebookEncoder):
 
 
 def _draw(quota: int, seed: int, video: Video) -> Iterator[Tensor]:
-    keep, start = np.random.default_rng(seed).permutation(len(video)) < quota, 0
+    keep, start = torch.from_numpy(np.random.default_rng(seed).permutation(len(video)) < quota), 0
     for chunk in video.descriptors():
         yield chunk[keep[start : (start := start + len(chunk))]]
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from benchmark.environment import Stopwatch, seed_everything
-from benchmark.promises import Skipped, change, expect, expect_same, on_cuda
+from benchmark.promises import Skipped, change, expect, expect_same, identical, on_cuda
 from benchmark.registry import Method
 from benchmark.storage import encoder_state, pack, restore_encoder
 from benchmark.videos import Videos, loose_video
@@ -66,7 +66,7 @@ class EncoderChecks:
 
     def determinism(self) -> None:
         again = self._fit([grid.clone() for grid in self.grids])
-        same = torch.equal(*(self._encode(self.grid, encoder).nan_to_num() for encoder in (self.encoder, again)))
+        same = identical(self._encode(self.grid), self._encode(self.grid, again))
         expect(same, "The same seed gives another result. Seed every draw with videos.seed.")
 
     def chunk_independence(self) -> None:

@@ -27,7 +27,7 @@ class ImageCNN(nn.Sequential):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
-        return super().forward(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2).float()  # type: ignore[no-any-return]
+        return super().forward(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2).float()
 
 
 class OverSpace(nn.Module):
@@ -39,4 +39,4 @@ class OverSpace(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         x = maps.flatten(1, -2)
-        return self.pooler(x, everywhere(x)).float()  # type: ignore[no-any-return]
+        return self.pooler(x, everywhere(x)).float()

@@ -81,11 +81,11 @@ class Model(nn.Module):
     def pool(self, steps: Steps, rows: np.ndarray, real: np.ndarray) -> Tensor:
         if isinstance(self.front_end, ImageCNN):
             scanned = self.front_end(steps.take(rows[:, 0]))
-            return self.pooler(scanned, everywhere(scanned))  # type: ignore[no-any-return]
+            return self.pooler(scanned, everywhere(scanned))
         mask = torch.from_numpy(real).to(steps.device)
         if self.front_end is None and not self.is_fast:
             x = steps.take(rows)
-            return self.pooler(x if real.all() else x.mul_(mask[..., None]), mask)  # type: ignore[no-any-return]
+            return self.pooler(x if real.all() else x.mul_(mask[..., None]), mask)
         # Gathered with time as the outer axis, which is the order in which a recurrence reads it.
         distinct, places = np.unique(rows.T, return_inverse=True)
         # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
@@ -94,4 +94,4 @@ class Model(nn.Module):
         x = self.pooler.embed_steps(x) if self.is_fast else x
         x = x.index_select(0, torch.from_numpy(places.reshape(-1)).to(steps.device))
         x = x.unflatten(0, rows.T.shape).transpose(0, 1)
-        return self.pooler.pool_steps(x, mask) if self.is_fast else self.pooler(x.contiguous(), mask)  # type: ignore[no-any-return]
+        return self.pooler.pool_steps(x, mask) if self.is_fast else self.pooler(x.contiguous(), mask)

@@ -11,7 +11,7 @@ from benchmark.costs import measure_costs
 from benchmark.environment import arithmetic, seed_everything
 from benchmark.front_ends import everywhere
 from benchmark.model import has_fast_path
-from benchmark.promises import Skipped, change, expect, expect_same, on_cuda
+from benchmark.promises import Skipped, change, expect, expect_same, identical, on_cuda
 from benchmark.registry import Method
 from benchmark.storage import pack
 
@@ -56,7 +56,7 @@ class PoolerChecks:
 
     @torch.no_grad()
     def _pool(self, x: Tensor, mask: Tensor, pooler: Any = None) -> Tensor:
-        return (self.pooler if pooler is None else pooler)(x.clone(), mask.clone())  # type: ignore[no-any-return]
+        return (self.pooler if pooler is None else pooler)(x.clone(), mask.clone())
 
     def _train(self, x: Tensor, mask: Tensor, precision: str = "float32") -> tuple[Tensor, list[Tensor]]:
         """The output in training mode, and the gradients of the input and the parameters."""
@@ -90,28 +90,28 @@ class PoolerChecks:
             expect(unchanged, "forward changes x or mask in place. Use the forms without a final underscore.")
 
     def determinism(self) -> None:
-        first, again = (self._pool(self.x, self.mask).nan_to_num() for _ in range(2))
-        expect(torch.equal(first, again), "Two calls in eval mode differ. Draw at random only if self.training.")
+        first, again = (self._pool(self.x, self.mask) for _ in range(2))
+        expect(identical(first, again), "Two calls in eval mode differ. Draw at random only if self.training.")
         unseeded = "The same seed gives another result. Draw from torch's own generator, and keep no global state."
-        expect(torch.equal(first, self._pool(self.x, self.mask, self._create()).nan_to_num()), unseeded)
-        expect(torch.equal(*(self._train(self.x, self.mask)[0].nan_to_num() for _ in range(2))), unseeded)
+        expect(identical(first, self._pool(self.x, self.mask, self._create())), unseeded)
+        expect(identical(*(self._train(self.x, self.mask)[0] for _ in range(2))), unseeded)
 
     def padding(self) -> None:
         remedy = "Use mask to leave padded steps out: they may hold anything."
-        padded = self._pool(self.x, self.mask).nan_to_num()
-        junk = self._pool(self.junk, self.mask).nan_to_num()
+        padded = self._pool(self.x, self.mask)
+        junk = self._pool(self.junk, self.mask)
         expect_same(padded, junk, f"The output depends on the values of the padding. {remedy}")
         for index, length in enumerate(LENGTHS):
             exact, wide = self.x[[index], :length], (self.x[[index]], self.mask[[index]])
             outputs = self._pool(exact, everywhere(exact)), self._pool(*wide)
-            expect_same(*map(torch.nan_to_num, outputs), f"The output depends on the amount of padding. {remedy}")
-        in_training = (self._train(x, self.mask)[0].nan_to_num() for x in (self.x, self.junk))
-        expect_same(*in_training, f"In training the padding counts, as it does in batch normalisation. {remedy}")  # type: ignore[call-arg, arg-type]
+            expect_same(*outputs, f"The output depends on the amount of padding. {remedy}")
+        in_training = self._train(self.x, self.mask)[0], self._train(self.junk, self.mask)[0]
+        expect_same(*in_training, f"In training the padding counts, as it does in batch normalisation. {remedy}")
 
     def batch_independence(self) -> None:
         alone = torch.cat([self._pool(x[None], mask[None]) for x, mask in zip(self.x, self.mask, strict=True)])
         message = "In eval mode an example's output depends on the rest of its batch. Reduce over time only."
-        expect_same(self._pool(self.x, self.mask).nan_to_num(), alone.nan_to_num(), message)
+        expect_same(self._pool(self.x, self.mask), alone, message)
 
     def one_step(self) -> None:
         first = self.x[:, :1]
@@ -135,8 +135,8 @@ class PoolerChecks:
         seed_everything(2)
         loaded = self.method.create(self.in_dim).eval()
         loaded.load_state_dict(safetensors.torch.load(pack(self.pooler.state_dict())))
-        outputs = (self._pool(self.x, self.mask, pooler).nan_to_num() for pooler in (self.pooler, loaded))
-        expect_same(*outputs, "A loaded copy differs. Keep every tensor as an nn.Parameter or with register_buffer.")  # type: ignore[call-arg, arg-type]
+        outputs = self._pool(self.x, self.mask), self._pool(self.x, self.mask, loaded)
+        expect_same(*outputs, "A loaded copy differs. Keep every tensor as an nn.Parameter or with register_buffer.")
 
     @torch.no_grad()
     def fast_path(self) -> None:

@@ -102,10 +102,11 @@ def _features(manifest: Manifest, paths: Sequence[Path], join: bool, extractor: 
         layout = VARIANTS[manifest.joins.name]
         sampling = Sampling("uniform", layout.total_steps or layout.actions * sampling.count, sampling.looped)
     clips = [Clip(str(path), "", "", tuple(walk(path, IMAGE_SUFFIXES)) if path.is_dir() else path) for path in paths]
-    trained_with = manifest.recipe.get("extractor")
+    trained_with = manifest.recipe.get("extractor", {})
     if not (is_imported := all(clip.is_array for clip in clips)):
         require(bool(trained_with), "This model was trained on imported features. Give .npy files like those.")
-        require(bool(extractor) or not trained_with["name"].split(":")[0].endswith(".py"), "Give --extractor.")
+        is_ours = isinstance(trained_with["version"], int) and ".py" not in trained_with["name"]
+        require(is_ours or bool(extractor), f"Give the extractor {trained_with['name']} again, with --extractor.")
         extractor = extractor or trained_with["name"]
     precision, decoder = manifest.precision or "auto", manifest.recipe.get("decoder", "pyav")
     options = Options(extractor=extractor, decoder=decoder, device="cpu", precision=precision, quiet=True)

@@ -13,7 +13,7 @@ _WORTH_THE_CALL = 2**20
 def product(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b.T` for matrices of one type, without gradients."""
     if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * len(b) >= _WORTH_THE_CALL:
-        return torch.ops.mkldnn._linear_pointwise(a.detach(), b.detach(), None, "none", [], "")  # type: ignore[no-any-return]
+        return torch.ops.mkldnn._linear_pointwise(a.detach(), b.detach(), None, "none", [], "")
     return torch.mm(a, b.T)
 
 

@@ -24,9 +24,15 @@ def expect(condition: bool | Tensor, otherwise: str) -> None:
 
 
 def change(before: Tensor, after: Tensor) -> Tensor:
-    """For each row, the length of the difference over the length of `before`."""
-    before, after = (torch.atleast_2d(values.detach().cpu().double()) for values in (before, after))
+    """For each row, the length of the difference over the length of `before`. NaN has promises of its own."""
+    before, after = (
+        torch.atleast_2d(values.detach().cpu().float().nan_to_num().double()) for values in (before, after)
+    )
     return (after - before).norm(dim=1) / before.norm(dim=1).clamp(min=1e-6)
+
+
+def identical(first: Tensor, second: Tensor) -> bool:
+    return torch.equal(first.nan_to_num(), second.nan_to_num())
 
 
 def expect_same(first: Tensor, second: Tensor, otherwise: str, tolerance: float = TOLERANCE) -> None:

@@ -65,7 +65,7 @@ def parse_protocol(spec: str, epochs: int | None = None, tune: int | None = None
     if name not in DESCRIPTIONS:
         raise unknown("protocol", name, DESCRIPTIONS)
     given |= {key: str(value) for key, value in (("epochs", epochs), ("tune", tune or None)) if value is not None}
-    known = {"lr": 0.0, "batch_size": 0, "epochs": 0, "tune": 0}
+    known: dict[str, Any] = {"lr": 0.0, "batch_size": 0, "epochs": 0, "tune": 0}
     known |= {"classifier": "network"} if name == "paper" else {}
     changed = specs.bind(name, known, given)
     require(changed.get("classifier", "svm") == "svm", "classifier must be network or svm.")

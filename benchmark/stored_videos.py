@@ -40,7 +40,11 @@ class StoredVideos:
         grid, frames, saliency, size = grid_of((len(layers), *steps.shape[1:])), len(layers), None, 1
         if built.descriptor_facts:
             facts = built.descriptor_facts[built.columns["id"][bisect_right(built.columns["start"], layers[0]) - 1]]
-            grid, frames, saliency = (len(layers), *facts["grid"][1:]), facts["frames"], facts["saliency"]
+            grid, frames, saliency = (
+                (len(layers), facts["grid"][1], facts["grid"][2]),
+                facts["frames"],
+                facts["saliency"],
+            )
             size = grid[1] * grid[2]
 
         def read() -> Iterator[Tensor]:

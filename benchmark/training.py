@@ -163,7 +163,7 @@ class Trainer:
     def classify(self, vectors: Tensor) -> Tensor:
         """Logits of an encoder's vectors."""
         with self._arithmetic():
-            return self.model.eval().classifier(self.steps.convert(vectors)).float()  # type: ignore[no-any-return]
+            return self.model.eval().classifier(self.steps.convert(vectors)).float()
 
     def _evaluate(self, sequences: Sequences, pool: Pool | None) -> tuple[float, float]:
         logits = self.logits(sequences, pool).cpu()

@@ -148,7 +148,7 @@ def grid_of(shape: Sequence[int]) -> tuple[int, int, int]:
 def loose_video(key: str, values: Tensor, chunks: int = 1, score: float = 0.0) -> Video:
     """A video of (time, ..., width) `values` that belongs to no dataset. Each of its saliencies is `score`."""
     context, pieces = Context("", values.device, Stopwatch(values.device)), values.flatten(0, -2).chunk(chunks)
-    saliency = defaultdict(lambda: float(score))
+    saliency: dict[str, float] = defaultdict(lambda: float(score))
     return Video(key, grid_of(values.shape), values.shape[-1], len(values), lambda: pieces, context, saliency)
 
 

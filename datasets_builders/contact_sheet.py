@@ -50,7 +50,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _spaced(length: int, count: int) -> list[int]:
-    return np.linspace(0, length - 1, count).round().astype(int).tolist()  # type: ignore[no-any-return]
+    return np.linspace(0, length - 1, count).round().astype(int).tolist()
 
 
 def draw_examples(built: BuiltDataset, examples: list[Example], sources: Sources) -> tuple[np.ndarray | None, str]:

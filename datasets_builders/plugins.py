@@ -30,7 +30,7 @@ def load_registered(group: str, name: str) -> type:
     owners = " and ".join(point.value for point in points)
     require(len(points) == 1, f"The name '{name}' is registered twice, by {owners}. Rename or uninstall one.")
     try:
-        return points[0].load()  # type: ignore[no-any-return]
+        return points[0].load()
     except Exception as error:
         raise UserError(f"'{name}' ({owners}) does not import:\n{authors_traceback(error)}") from None
 

@@ -35,7 +35,7 @@ class BuiltDataset:
     @cached_property
     def columns(self) -> dict[str, list[Any]]:
         """The `clips` table."""
-        return pa.concat_tables(self._open(name).read() for name in self.manifest.clip_files).to_pydict()  # type: ignore[no-any-return]
+        return pa.concat_tables(self._open(name).read() for name in self.manifest.clip_files).to_pydict()
 
     @cached_property
     def clips(self) -> dict[str, Clip]:

@@ -63,7 +63,7 @@ def _independent_groups(clips: Sequence[Clip], hashes: Mapping[str, str]) -> lis
 def _deal(groups: Sequence[Sequence[Clip]], parts: int, seed: int) -> dict[str, int]:
     """Give each group, in a seeded order, to the part that so far has the least of its classes."""
     filled: list[Counter[str]] = [Counter() for _ in range(parts)]
-    sizes, part_of = [0] * parts, {}
+    sizes, part_of = [0] * parts, dict[str, int]()
     for group in sorted(groups, key=lambda group: digest(f"{seed}/{min(clip.group for clip in group)}".encode())):
         labels = [clip.label for clip in group]
         _, _, part = min((sum(filled[part][label] for label in labels), sizes[part], part) for part in range(parts))

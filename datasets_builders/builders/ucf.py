@@ -56,7 +56,7 @@ def ucf101(
     lists = ByName(open_source(splits))
     known = _read_classes(lists.need("classInd.txt"))
     chosen = choose_classes(classes, known) if classes is not None else known
-    clips, folds = {}, []
+    clips, folds = dict[str, Clip](), []
     for number in sorted(set(as_list(split))):
         sides = []
         for side in ("train", "test"):

@@ -85,7 +85,7 @@ class Dense:
             if votes is None:
                 votes = histograms.new_votes(field, self.cell)
             histograms.add_votes(field, *histograms.cell_weights(height, self.cell), votes)
-        return histograms.strips(votes, *histograms.cell_weights(width, self.cell))  # type: ignore[no-any-return]
+        return histograms.strips(votes, *histograms.cell_weights(width, self.cell))
 
 
 class HOG(Dense):

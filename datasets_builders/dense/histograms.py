@@ -127,7 +127,10 @@ def strips(votes: np.ndarray, lefts: np.ndarray, taps: np.ndarray) -> np.ndarray
 def blocks(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Every 3 x 3 x 2 block of two layers' strips: (rows, columns, 144), indexed row + 3 column + 9 time + 18 bin."""
     rows, columns = len(earlier), earlier.shape[2] // BLOCK_SIDE - BLOCK_SIDE + 1
-    layout = {"shape": (rows, columns, BINS), "strides": (earlier.strides[0], 3 * earlier.itemsize, earlier.strides[1])}
+    layout: Any = {
+        "shape": (rows, columns, BINS),
+        "strides": (earlier.strides[0], 3 * earlier.itemsize, earlier.strides[1]),
+    }
     descriptors = np.empty((rows, columns, BINS, BLOCK_DEPTH), _PATCH)
     _copy_patches(*(np.ndarray(dtype=_PATCH, buffer=layer, **layout) for layer in (earlier, later)), descriptors)
     return descriptors.view(real).reshape(rows, columns, WIDTH)

@@ -36,7 +36,7 @@ def to_lab(rgb: np.ndarray) -> np.ndarray:
 def _matrices(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The orthonormal DCT-II, and Hou's 12-tap Gaussian with zero padding, along one axis."""
     taps = np.exp(-((np.arange(12) - 5.5) ** 2) / (2 * (0.045 * WIDTH) ** 2))
-    blur = sum(tap * np.eye(size, k=index - 5) for index, tap in enumerate(taps / taps.sum()))
+    blur = np.sum([tap * np.eye(size, k=index - 5) for index, tap in enumerate(taps / taps.sum())], 0)
     return scipy.fft.dct(np.eye(size), norm="ortho", axis=0), blur
 
 

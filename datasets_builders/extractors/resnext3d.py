@@ -33,7 +33,7 @@ class _Bottleneck(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.bn1(self.conv1(x)).relu_()
         y = self.bn2(self.conv2(y)).relu_()
-        return (self.bn3(self.conv3(y)) + self.downsample(x)).relu_()  # type: ignore[no-any-return]
+        return (self.bn3(self.conv3(y)) + self.downsample(x)).relu_()
 
 
 class ResNeXt3D(nn.Sequential):
@@ -79,4 +79,4 @@ class ResNeXt101(Network):
         super().__init__(model, mean=(114.7748, 107.7354, 99.4750), std=(1.0, 1.0, 1.0))
 
     def __call__(self, frames: Tensor) -> Tensor:
-        return self.model(self.normalise(frames).permute(0, 4, 1, 2, 3))  # type: ignore[no-any-return]
+        return self.model(self.normalise(frames).permute(0, 4, 1, 2, 3))

@@ -14,7 +14,7 @@ class _SpatialMap(nn.Module):
         self.model = model
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.model.forward_features(x)  # type: ignore[operator, no-any-return]
+        return self.model.forward_features(x)  # type: ignore[operator]
 
 
 class TimmModel(Network):

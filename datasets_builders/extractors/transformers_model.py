@@ -32,5 +32,5 @@ class TransformersModel(Network):
     def __call__(self, frames: Tensor) -> Tensor:
         pixels = self.normalise(frames).permute(0, 1, 4, 2, 3)
         if hasattr(self.model, "get_video_features"):
-            return self.model.get_video_features(pixel_values=pixels).pooler_output  # type: ignore[no-any-return, operator]
-        return self.model(pixel_values=pixels).last_hidden_state.mean(1)  # type: ignore[no-any-return]
+            return self.model.get_video_features(pixel_values=pixels).pooler_output  # type: ignore[operator]
+        return self.model(pixel_values=pixels).last_hidden_state.mean(1)

@@ -1,6 +1,7 @@
 """Poolers transcribed from their papers, for one unpadded sequence (time, width). Slow on purpose."""
 
 import torch
+from torch.nn.functional import normalize
 
 
 def rebof(x, inputs, recurrent):
@@ -24,3 +25,86 @@ def linear_bof(x, codebook):
 
 def neural_bof(x, codebook, sharpness):
     return torch.softmax(-(x[:, None] - codebook).norm(dim=2) * sharpness, 1).mean(0)
+
+
+def segments(x, parts):
+    """With every step repeated `parts` times, the parts are whole."""
+    return x.repeat_interleave(parts, 0).view(parts, len(x), -1).mean(1).flatten()
+
+
+def rank_pooling(x):
+    """Bilen et al.: the sum of all later running means minus earlier ones, here over T. One step is itself."""
+    means = x.cumsum(0) / torch.arange(1, len(x) + 1)[:, None]
+    pairs = [means[late] - means[early] for late in range(len(x)) for early in range(late)]
+    return sum(pairs) / len(x) if pairs else x[0]
+
+
+def mingru(pooler, x):
+    state = 0
+    for gate, candidate in (pooler.projection(step).chunk(2) for step in x):
+        state = (1 - gate.sigmoid()) * state + gate.sigmoid() * candidate
+    return state
+
+
+def attention(pooler, x):
+    return torch.softmax(torch.tanh(x @ pooler.score[0].weight.T) @ pooler.score[2].weight[0], 0) @ x
+
+
+def netvlad(pooler, x):
+    x = normalize(x)
+    residuals = (pooler.assign(x).softmax(1)[..., None] * (x[:, None] - pooler.centres)).sum(0)
+    return normalize(normalize(residuals).flatten(), dim=0)
+
+
+def nextvlad(pooler, x):
+    total, expanded = 0, pooler.expand(x)
+    groups = expanded.chunk(pooler.groups, 1), pooler.assign(expanded).chunk(pooler.groups, 1), pooler.gate(expanded).T
+    for part, logits, gate in zip(*groups, strict=True):
+        weights = gate.sigmoid()[:, None] * logits.softmax(1)
+        total = total + (weights[..., None] * (part[:, None] - pooler.centres)).sum(0)
+    return normalize(total).flatten()
+
+
+def tcn(pooler, x):
+    x = pooler.projection(x)
+    for level, block in enumerate(pooler.blocks):
+        y = x
+        for convolution in (layer[1] for layer in block):
+            past = [torch.cat([y.new_zeros(lag * 2**level, y.shape[1]), y])[: len(y)] for lag in (2, 1, 0)]
+            y = (sum(p @ convolution.weight[..., tap].T for tap, p in enumerate(past)) + convolution.bias).relu()
+        x = (x + y).relu()
+    return x.mean(0)
+
+
+def trn(pooler, x):
+    """For three segments: the drawn pairs, and the one triple."""
+    frames = pooler.projection(x)[[int((index + 0.5) * len(x) / 3) for index in range(3)]]
+    pairs = [sorted(draw.argsort()[:2].tolist()) for draw in pooler.test_draw[0]]
+    return sum(pooler.relations[0](frames[pair].flatten()) for pair in pairs) + pooler.relations[1](frames.flatten())
+
+
+def _attend(block, queries, keys):
+    parts = block.query, block.key, block.value
+    weights = {
+        "in_proj_weight": torch.cat([part.weight for part in parts]),
+        "in_proj_bias": torch.cat([part.bias for part in parts]),
+        "out_proj.weight": block.output.weight,
+        "out_proj.bias": block.output.bias,
+    }
+    layer = torch.nn.MultiheadAttention(keys.shape[1], block.heads).double()
+    return torch.func.functional_call(layer, weights, (queries, keys, keys))[0]
+
+
+def attentive_probe(pooler, x):
+    query = pooler.query[0] + _attend(pooler.block, pooler.query[0], pooler.block.norm(pooler.projection(x)))
+    return (query + pooler.block.mlp(query))[0]
+
+
+def transformer(pooler, x):
+    x, width = pooler.projection(x), pooler.out_dim
+    angles = torch.arange(len(x))[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
+    x = x + torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
+    for block in pooler.blocks:
+        x = x + _attend(block, block.norm(x), block.norm(x))
+        x = x + block.mlp(x)
+    return pooler.norm(x).mean(0)
