@@ -25,14 +25,25 @@ app = typer.Typer(
 _METHOD = "A name or a .py file, with parameters: rebof:codewords=256."
 
 Dataset = Annotated[Path, Argument(help="A folder that `build` wrote.")]
+Results = Annotated[Path, Argument(help="A folder that `run` wrote.")]
+Published = Annotated[bool, Option("--published", help="Add the leaderboard's rows for the same datasets.")]
+Features = Annotated[Path | None, Option(help="One .npy file for each video, in place of --source.")]
+Splits = Annotated[Path | None, Option(help="The official split lists.")]
+Classes = Annotated[str | None, Option(help="The classes to use, as A,B,C.")]
+Labels = Annotated[Path | None, Option(help="A table of path, label, subject and split. utkinect: actionLabel.txt.")]
+Download = Annotated[bool, Option("--download", help="Fetch the official files that were not given.")]
+Name = Annotated[str | None, Option(help="The dataset's name in tables.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, Option(help="auto, float32 or bfloat16. auto is bfloat16 on a CPU that has it.")]
 Workers = Annotated[int | None, Option(help="How many work at once. Default: one for each core.")]
+Executor = Annotated[str, Option(help="local, or slurm with settings: slurm:partition=gpu,gpus=1.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
 
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None and value is not False}
+    return {
+        name: value for name, value in arguments.items() if value is not None and value is not False and value != []
+    }
 
 
 @app.command()
@@ -43,7 +54,9 @@ def demo(out: Annotated[Path, Option(help="The folder to write.")] = Path("poolb
 
 
 @app.command("list")
-def list_(kind: Annotated[str | None, Argument(help="datasets, extractors, methods or protocols.")] = None) -> None:
+def list_(
+    kind: Annotated[str | None, Argument(help="datasets, extractors, methods, protocols or experiments.")] = None,
+) -> None:
     """Show what can be built and run."""
     from benchmark.listing import describe
 
@@ -55,13 +68,11 @@ def build(
     dataset: Annotated[str, Argument(help=f"One of: {', '.join(BUILDERS)}.")],
     out: Annotated[Path, Option(help="The folder to write.")],
     source: Annotated[Path | None, Option(help="The data as downloaded: a folder, or a zip, tar or rar.")] = None,
-    features: Annotated[Path | None, Option(help="One .npy file for each video, in place of --source.")] = None,
-    splits: Annotated[Path | None, Option(help="The official split lists.")] = None,
-    classes: Annotated[str | None, Option(help="The classes to use, as A,B,C.")] = None,
+    features: Features = None,
+    splits: Splits = None,
+    classes: Classes = None,
     split: Annotated[str | None, Option(help="ucf101, hmdb51: the official splits to use. Default: 1,2,3.")] = None,
-    labels: Annotated[
-        Path | None, Option(help="A table of path, label, subject and split. utkinect: actionLabel.txt.")
-    ] = None,
+    labels: Labels = None,
     stream: Annotated[str | None, Option(help="utkinect: rgb (the default) or skeleton.")] = None,
     test_subjects: Annotated[
         str | None, Option(help="utkinect: as in 6,7,8,9,10 (the default), or `each` to leave one out at a time.")
@@ -71,7 +82,7 @@ def build(
     every: Annotated[int | None, Option(help="folder, unn: keep every N-th frame, so that lengths vary.")] = None,
     folds: Annotated[int | None, Option(help="folder, unn: how many folds to make. Default: 5.")] = None,
     seed: Annotated[int | None, Option(help="The seed of the folds or the generator. Default: 0.")] = None,
-    download: Annotated[bool, Option("--download", help="Fetch the official files that were not given.")] = False,
+    download: Download = False,
     extractor: Annotated[
         str | None, Option(help="A timm model or one of `list extractors`. Default: inception_v3.tv_in1k.")
     ] = None,
@@ -79,8 +90,9 @@ def build(
     device: Device = "auto",
     precision: Precision = "auto",
     workers: Workers = None,
+    executor: Executor = "local",
     materialize: Annotated[bool, Option("--materialize", help="Store features in every row.")] = False,
-    name: Annotated[str | None, Option(help="The dataset's name in tables.")] = None,
+    name: Name = None,
     quiet: Quiet = False,
 ) -> None:
     """Turn videos or features into a HuggingFace dataset."""
@@ -111,7 +123,7 @@ def join(
     ] = None,
     seed: Annotated[int | None, Option(help="buried, gap: the seed of the cuts. Default: 0.")] = None,
     materialize: Annotated[bool, Option("--materialize", help="Store features in every row.")] = False,
-    name: Annotated[str | None, Option(help="The dataset's name in tables.")] = None,
+    name: Name = None,
     quiet: Quiet = False,
 ) -> None:
     """Make the AB and BA joins of any built dataset, or a harder variant."""
@@ -163,6 +175,8 @@ def run(
     precision: Precision = "auto",
     workers: Workers = None,
     threads: Annotated[int, Option(help="CPU threads for each run.")] = 1,
+    executor: Executor = "local",
+    cuda_graphs: Annotated[bool, Option("--cuda-graphs", help="Replay each update as a CUDA graph.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Train and test methods over repeated seeds."""
@@ -186,16 +200,97 @@ def predict(
 
 @app.command()
 def report(
-    results: Annotated[Path, Argument(help="A folder that `run` wrote.")],
+    results: Annotated[Path | None, Argument(help="A folder that `run` or `submit` wrote.")] = None,
     out: Annotated[Path | None, Option(help="Also write tables, figures and index.html here.")] = None,
+    published: Published = False,
+    bootstrap: Annotated[bool, Option(help="Read the predictions, for intervals, ties and confusions.")] = True,
 ) -> None:
     """Print accuracy and timing tables."""
-    leaderboard.report(results, out=out)
+    leaderboard.report(**locals())
+
+
+@app.command()
+def compare(
+    results: Results,
+    method: Annotated[str, Argument(help="Yours.")],
+    others: Annotated[list[str] | None, Argument(help="What to compare it with. Default: every other.")] = None,
+    published: Published = False,
+) -> None:
+    """Say whether one method is better than another."""
+    print("\n".join(leaderboard.compare(**_given(locals()))))
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[str, Argument(help="One of `list experiments`, or a .toml file.")],
+    out: Annotated[Path | None, Option(help="The folder to write. Default: the experiment's name.")] = None,
+    source: Annotated[list[str] | None, Option(help="The data as downloaded: PATH, or NAME=PATH for each.")] = None,
+    dataset: Annotated[list[str] | None, Option(help="A finished build in place of --source, likewise.")] = None,
+    features: Features = None,
+    splits: Splits = None,
+    labels: Labels = None,
+    classes: Classes = None,
+    download: Download = False,
+    builder: Annotated[str | None, Option(help="A stand-in for the experiment's builder, such as folder.")] = None,
+    extractor: Annotated[str | None, Option(help="A stand-in for its extractors.")] = None,
+    extractor_options: Annotated[str | None, Option(help="Added to each extractor: short_side=64,rate=3.")] = None,
+    name: Name = None,
+    seeds: Annotated[int | None, Option(help="In place of the experiment's.")] = None,
+    epochs: Annotated[int | None, Option(help="In place of the protocol's.")] = None,
+    estimate: Annotated[bool, Option("--estimate", help="Say how long it would take, and stop.")] = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Build, run and report a table or figure of a paper, with the paper's figures beside ours."""
+    benchmark.reproduce(**_given(locals()))
+
+
+@app.command()
+def submit(
+    results: Results,
+    methods: Annotated[list[str] | None, Option("--method", "-m", help="Default: those that came from files.")] = None,
+    name: Annotated[str | None, Option(help="The submission's folder. Default: the method's name.")] = None,
+    out: Annotated[Path, Option(help="Where that folder goes.")] = Path("leaderboard/submissions"),
+) -> None:
+    """Pack a method's file, records and predictions for a pull request."""
+    print(f"Wrote {benchmark.submit(**_given(locals()))}. Commit that folder and open a pull request.")
+
+
+@app.command()
+def verify(
+    submissions: Annotated[Path | None, Argument(help="A submission, or a folder of them. Default: ours.")] = None,
+    rerun: Annotated[bool, Option("--rerun", help="Also repeat a seed. This runs the submitted code.")] = False,
+    datasets: Annotated[list[Path] | None, Option("--dataset", help="A build to repeat it on.")] = None,
+    mark: Annotated[bool, Option("--mark", help="List the repeated rows as verified, beside the submission.")] = False,
+) -> None:
+    """Recompute a submission's scores, and check its hashes, protocol, tuning budget and seeds."""
+    benchmark.verify(**_given(locals()))
+
+
+@app.command()
+def cache(
+    prune: Annotated[str | None, Option(help="Delete one kind of entry, or all.")] = None,
+    older_than: Annotated[float, Option(help="Only those made more than this many days ago.")] = 0,
+) -> None:
+    """Show or prune the cache. POOLBENCH_CACHE moves it."""
+    from datasets_builders.cache import cache_root
+    from datasets_builders.housekeeping import KINDS
+
+    if prune:
+        print(f"Freed {datasets_builders.prune_cache(prune, older_than) / 1e6:,.1f} MB.")
+    print(cache_root())
+    for kind, (count, size) in datasets_builders.cache_usage().items():
+        print(f"  {kind:<10}{count:>9,} entries{size / 1e6:>12,.1f} MB  {KINDS[kind]}")
 
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="poolbench")
-    except (UserError, leaderboard.ResultsError, OSError) as error:
+    except (UserError, leaderboard.ResultsError) as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"Error: {cause}. Finished work is kept. Mend that, or choose another --out or POOLBENCH_CACHE.")

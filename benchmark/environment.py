@@ -32,7 +32,8 @@ def prepare(device: torch.device, threads: int) -> None:
 
 
 def arithmetic(device: torch.device, precision: str) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
+    """CUDA graphs cannot hold autocast's cache."""
+    return torch.autocast(device.type, torch.bfloat16, precision == "bfloat16", cache_enabled=device.type == "cpu")
 
 
 def seed_everything(seed: int) -> None:

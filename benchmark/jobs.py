@@ -31,6 +31,7 @@ class Job:
     """One fold's runs, with only their identity filled in. There are several if they are trained as one batch."""
     device: str
     threads: int
+    cuda_graphs: bool
     saves_model: bool = False
     measures_cost: bool = False
 

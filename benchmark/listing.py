@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
 
+from benchmark.experiment_files import built_in, read_experiment
 from benchmark.protocols import DESCRIPTIONS
 from benchmark.registry import GROUP
 from datasets_builders.catalogue import BUILDERS
@@ -26,6 +27,7 @@ def describe(kind: str | None = None) -> str:
         },
         "methods": _described(GROUP),
         "protocols": DESCRIPTIONS,
+        "experiments": {name: read_experiment(path).title for name, path in built_in().items()},
     }
     if kind is not None and kind not in sections:
         raise unknown("kind", kind, sections)

@@ -29,11 +29,13 @@ class Plan:
     device: str
     precision: str
     threads: int
+    cuda_graphs: bool
     jobs: list[Job] = field(default_factory=list)
     done: list[Record] = field(default_factory=list)
 
     def recipe(self, method: Method) -> Recipe:
-        return self.protocol.recipe(self.built.manifest, method.name, method.is_encoder)
+        data = self.built.manifest
+        return self.protocol.recipe(method.name, method.is_encoder, data.kind, data.builder, bool(data.joins))
 
     def add_trials(self, method: Method, fold: str, trials: Sequence[dict[str, Any]]) -> None:
         for number, settings in enumerate(trials):
@@ -88,7 +90,8 @@ class Plan:
             precision=self.precision if recipe.classifier == "shared" else "float32",
         )
         recipe = replace(recipe, lr=settings.get(LEARNING_RATE, recipe.lr))
-        return Job(self.built.folder, self.out.absolute(), tuned, recipe, [template], self.device, self.threads)
+        machine = self.device, self.threads, self.cuda_graphs
+        return Job(self.built.folder, self.out.absolute(), tuned, recipe, [template], *machine)
 
     def _make_current(self, stored: Record, planned: Record) -> Record:
         """After an edit is undone, the runs of the restored code are the ones to report again."""

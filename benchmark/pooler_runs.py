@@ -32,7 +32,7 @@ def run_pooler(job: Job, built: BuiltDataset) -> Iterator[float | Record]:
     )
     environment.seed_everything(planned.seed)
     model = Model.of(job.method, manifest.kind, steps.shape, len(manifest.classes), job.recipe)
-    trainer = Trainer(model, steps, job.recipe, planned.precision)
+    trainer = Trainer(model, steps, job.recipe, planned.precision, job.cuda_graphs)
     with clock.measure("train"):
         model.initialise(steps, np.random.default_rng(planned.seed).permutation(rows))
         yield from trainer.fit(train, validation, planned.seed, Checkpoint(job.checkpoint, clock))

@@ -5,7 +5,6 @@ from typing import Any
 
 from datasets_builders import specs
 from datasets_builders.errors import require, unknown
-from datasets_builders.manifest import Manifest
 
 MOST_TRIALS = 10_000
 DESCRIPTIONS = {
@@ -43,7 +42,7 @@ class Protocol:
     def label(self) -> str:
         return specs.label(self.name, self.changed)
 
-    def recipe(self, manifest: Manifest, method: str, is_encoder: bool) -> Recipe:
+    def recipe(self, method: str, is_encoder: bool, kind: str, builder: str, is_joined: bool) -> Recipe:
         if self.name == "paper" and is_encoder:
             unused = [key for key in self.changed if key not in ("classifier", "tune")]
             require(not unused, f"The paper protocol has no {', '.join(unused)} for {method}. Run encoders apart.")
@@ -51,12 +50,12 @@ class Protocol:
         require("classifier" not in self.changed, f"{method} is a pooler, and has no choice of classifier.")
         if self.name == "standard":
             recipe = Recipe(lr=1e-3, batch_size=64, standardise=True, label_smoothing=0.1)
-        elif manifest.kind == "images":
+        elif kind == "images":
             recipe = Recipe(lr=1e-3, batch_size=128, epochs=100, map_dropout=0.0 if method == "mean" else 0.25)
-        elif manifest.joins and method != "mean":
+        elif is_joined and method != "mean":
             recipe = Recipe(lr=1e-5, batch_size=32, epochs=200, until_fitted="epochs" not in self.changed)
         else:
-            recipe = Recipe(lr=1e-5, batch_size=32, epochs=800 if manifest.builder == "utkinect" else 50)
+            recipe = Recipe(lr=1e-5, batch_size=32, epochs=800 if builder == "utkinect" else 50)
         return replace(recipe, **self.changed)
 
 

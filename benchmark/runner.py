@@ -14,7 +14,7 @@ from benchmark.registry import Method, MethodSpec, resolve_all
 from benchmark.scheduler import run_jobs
 from benchmark.videos import NO_SALIENCY
 from datasets_builders.errors import UserError, require
-from datasets_builders.hardware import choose_device, choose_precision, count_workers
+from datasets_builders.executors import Executor, open_executor
 from datasets_builders.manifest import Manifest
 from datasets_builders.progress import progress_bars
 from datasets_builders.reading import BuiltDataset
@@ -39,6 +39,8 @@ def run(
     precision: str = "auto",
     workers: int | None = None,
     threads: int = 1,
+    executor: str = "local",
+    cuda_graphs: bool = False,
     quiet: bool = False,
 ) -> list[Record]:
     """Check each method, then train and test it on each fold and seed of `dataset`, and return the records.
@@ -53,29 +55,23 @@ def run(
     require(threads >= 1, f"--threads must be at least 1, not {threads}.")
     chosen_protocol, wanted_seeds = parse_protocol(protocol, epochs, tune), _seeds(seeds)
     resolved = resolve_all(methods, spatial, pin="tune" in chosen_protocol.changed)
-    device = choose_device(device)
-    plan = Plan(built, out, chosen_protocol, device, choose_precision(precision, device), threads)
+    chosen = open_executor(executor, device, precision, workers, threads)
+    require(not cuda_graphs or chosen.device != "cpu", "--cuda-graphs needs a GPU.")
+    plan = Plan(built, out, chosen_protocol, chosen.device, chosen.precision, threads, cuda_graphs)
     for method in resolved:
         _check_applicable(method, built.manifest)
         can_save = plan.recipe(method).classifier == "shared"
         require(can_save or not save, f"--save keeps {method.label} only under the standard protocol.")
-    built.steps  # noqa: B018  Unpacked once here, for all workers.
+    require(built.manifest.kind != "none", f"{dataset} has no features. Build it without --extractor none.")
     _save_examples(built, out)
     _save_code(resolved, out)
-    workers = (
-        count_workers(workers)
-        if workers is not None
-        else max(1, count_workers(None) // threads)
-        if device == "cpu"
-        else 1
-    )
 
     pairs = [(method, fold) for method in resolved for fold in built.manifest.folds]
     trials = {method.label: tuning.draw_trials(method, chosen_protocol, plan.recipe(method)) for method in resolved}
     tried, trial_plan = defaultdict(list), replace(plan, jobs=[], done=[])
     for method, fold in pairs:
         trial_plan.add_trials(method, fold, trials[method.label])
-    for record in sorted(_carry_out(trial_plan, "trials", workers, quiet), key=lambda record: record.trial or 0):
+    for record in sorted(_carry_out(trial_plan, "trials", chosen, quiet), key=lambda record: record.trial or 0):
         tried[record.method, record.fold].append(record)
     for method, fold in pairs:
         own = tried[method.label, fold]
@@ -83,19 +79,21 @@ def run(
             plan.done.append(own[0])
         else:
             plan.add_runs(method, fold, wanted_seeds, choice, save)
-    done = _carry_out(plan, "runs", workers, quiet)
+    done = _carry_out(plan, "runs", chosen, quiet)
     _raise_failures(done)
     place = {method.label: index for index, method in enumerate(resolved)}
     return sorted(done, key=lambda record: (place[record.method], record.seed, record.fold))
 
 
-def _carry_out(plan: Plan, noun: str, workers: int, quiet: bool) -> list[Record]:
+def _carry_out(plan: Plan, noun: str, executor: Executor, quiet: bool) -> list[Record]:
     if plan.jobs or plan.done:
         to_do, setup = sum(len(job.planned) for job in plan.jobs), f"{plan.device}, {plan.precision}"
         progress_bars(quiet).console.print(f"{to_do:,} {noun} to do, {len(plan.done):,} finished ({setup}).")
+    if plan.jobs:
+        plan.built.steps  # noqa: B018  Unpacked once here, for all workers.
     if any(job.method.is_encoder for job in plan.jobs):  # Neighbours then find one fold's descriptors in memory.
         plan.jobs.sort(key=lambda job: job.first.fold)
-    return plan.done + (run_jobs(plan.jobs, workers, quiet) if plan.jobs else [])
+    return plan.done + (run_jobs(plan.jobs, executor, quiet) if plan.jobs else [])
 
 
 def _check_applicable(method: Method, manifest: Manifest) -> None:
@@ -130,6 +128,8 @@ def _save_examples(built: BuiltDataset, out: Path) -> None:
         classes=manifest.classes,
         class_parts=class_parts(manifest),
         credit=manifest.credit,
+        kind=manifest.kind,
+        builder=manifest.builder,
         commands=manifest.commands,
         folds={fold: FoldExamples(**built.table(fold, "test").select(columns).to_pydict()) for fold in manifest.folds},
     )

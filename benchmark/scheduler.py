@@ -1,55 +1,47 @@
-"""Spread jobs over worker processes, show their progress and store their records."""
+"""Hand jobs to an executor, show their progress and record their failures."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
+from rich.progress import TaskID
 
 from benchmark import saved_models
 from benchmark.checking import CheckFailed
 from benchmark.jobs import Job
 from benchmark.worker import execute
-from datasets_builders.errors import UserError
+from datasets_builders.executors import Executor
 from datasets_builders.progress import progress_bars
-from datasets_builders.workers import Worker, WorkerLost, spread
-from leaderboard.records import Record, save
-
-# cuBLAS reads this when CUDA starts, and without it results vary from run to run.
-_ENVIRONMENT = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "PYTHONHASHSEED": "0"}
+from leaderboard.records import Record, finished, save
 
 
-def run_jobs(jobs: Sequence[Job], workers: int, quiet: bool) -> list[Record]:
+def run_jobs(jobs: Sequence[Job], executor: Executor, quiet: bool) -> list[Record]:
     """A job that fails gives failed records, and the others go on."""
-    pool = [Worker(_ENVIRONMENT) for _ in range(min(workers, len(jobs)))]
+    records: dict[int, list[Record]] = defaultdict(list)
+    shown: dict[int, tuple[TaskID, float]] = {}
     with progress_bars(quiet) as bars:
         overall = bars.add_task("All runs", total=len(jobs))
 
-        def supervise(worker: Worker, job: Job) -> list[Record]:
-            title = _title(job)
-            bar, done, records = bars.add_task(title, total=1), 0.0, []
-            try:
-                for event in worker.stream(execute, job):
-                    if isinstance(event, Record):
-                        save(event, job.out)
-                        records.append(event)
-                    elif event > done:
-                        bars.advance(overall, event - done)
-                        bars.update(bar, completed=(done := event))
-                job.checkpoint.unlink(missing_ok=True)
-                bars.console.print(f"{title}: {_outcome(job, records)}")
-            except (UserError, WorkerLost) as error:
-                if worker.is_retired:  # Interrupted, which is no failure of the method.
-                    raise
-                for planned in job.planned[len(records) :]:
-                    records.append(msgspec.structs.replace(planned, error=str(error)))
-                    # A wrong method gets no row at all, and a run that was only repeated for its model keeps its own.
-                    if not isinstance(error, CheckFailed) and not (job.saves_model and planned.path(job.out).exists()):
-                        save(records[-1], job.out)
-                bars.console.print(f"{title}: failed")
-            bars.advance(overall, 1 - done)
-            bars.remove_task(bar)
-            return records
+        def watch(index: int, event: float | Record) -> None:
+            if isinstance(event, Record):
+                records[index].append(event)
+                return
+            bar, done = shown.get(index) or (bars.add_task(_title(jobs[index]), total=1), 0.0)
+            shown[index] = bar, max(done, event)
+            bars.advance(overall, max(0, event - done))
+            bars.update(bar, completed=max(done, event))
 
-        return [record for records in spread(supervise, jobs, pool) for record in records]
+        for index, error in executor.run(execute, jobs, watch):
+            job = jobs[index]
+            for planned in job.planned[len(records[index]) :] if error else ():
+                records[index].append(msgspec.structs.replace(planned, error=str(error)))
+                # A wrong method gets no row at all, and a failure never replaces a finished run.
+                if not isinstance(error, CheckFailed) and not finished(planned, job.out):
+                    save(records[index][-1], job.out)
+            bars.console.print(f"{_title(job)}: {'failed' if error else _outcome(job, records[index])}")
+            watch(index, 1.0)
+            bars.remove_task(shown.pop(index)[0])
+    return [record for own in records.values() for record in own]
 
 
 def _title(job: Job) -> str:

@@ -28,10 +28,10 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def padded(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def padded(self, examples: np.ndarray, longest: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Rows and mask, both (batch, time). Padding repeats the last real row."""
         lengths = self.lengths[examples, None]
-        time = np.arange(lengths.max())
+        time = np.arange(longest or lengths.max())
         return self.rows[self.starts[examples, None] + np.minimum(time, lengths - 1)], time < lengths
 
     def in_batches(self, most_steps: int) -> Iterator[np.ndarray]:
@@ -71,14 +71,14 @@ class Steps:
         self.device, self.shape, self._source = device, array.shape[1:], torch.from_numpy(array)
         self.moments = moments and Moments(*(value.to(device) for value in moments))
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else _RESIDENT_BYTES
-        self._ready = self.convert(self._source) if 4 * array.size <= room else None
+        self.resident = self.convert(self._source) if 4 * array.size <= room else None
 
     def take(self, rows: np.ndarray) -> Tensor:
         index = torch.from_numpy(rows.reshape(-1))
-        if self._ready is None:
+        if self.resident is None:
             taken = self.convert(self._source.index_select(0, index))
         else:
-            taken = self._ready.index_select(0, index.to(self.device))
+            taken = self.resident.index_select(0, index.to(self.device))
         return taken.view(*rows.shape, *self.shape)
 
     def convert(self, values: Tensor) -> Tensor:

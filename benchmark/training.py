@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from benchmark.checkpoints import Checkpoint
+from benchmark.cuda_graphs import Replayed
 from benchmark.environment import arithmetic
 from benchmark.front_ends import ImageCNN
 from benchmark.model import Model
@@ -59,9 +61,12 @@ class Stopping:
 
 
 class Trainer:
-    def __init__(self, model: Model, steps: Steps, recipe: Recipe, precision: str) -> None:
+    def __init__(self, model: Model, steps: Steps, recipe: Recipe, precision: str, replays: bool = False) -> None:
         self.model, self.steps, self.recipe, self.precision = model.to(steps.device), steps, recipe, precision
-        self.optimiser = torch.optim.Adam(model.parameters(), lr=recipe.lr, fused=True)
+        self.optimiser = torch.optim.Adam(
+            model.parameters(), lr=recipe.lr, fused=True, capturable=replays and steps.device.type == "cuda"
+        )
+        self.replays = replays and model.front_end is None and steps.resident is not None
         self.curve: list[Epoch] = []
         self.chosen_epoch = 0
         self._stopping = Stopping()
@@ -119,21 +124,34 @@ class Trainer:
         self, number: int, end: int, train: Sequences, pool: Pool, order: np.ndarray
     ) -> Generator[float, None, Epoch]:
         self.model.train()
-        totals = torch.zeros(2, device=self.steps.device, dtype=torch.float64)
+        totals, labels = torch.zeros(2, device=self.steps.device, dtype=torch.float64), train.labels
         for start in range(0, len(order), self.recipe.batch_size):
             examples = order[start : start + self.recipe.batch_size]
-            totals += self.update(pool, examples, train.labels[examples].to(self.steps.device))
+            if self.replays and len(examples) == self.recipe.batch_size:
+                rows, real = train.padded(examples, train.lengths.max())  # A recording has one shape.
+                totals += self._replayed(torch.from_numpy(rows), torch.from_numpy(real), labels[examples])
+            else:
+                totals += self.update(partial(pool, examples), labels[examples].to(self.steps.device))
             yield (number - 1 + start / len(order)) / end
         loss, accuracy = (totals / len(order)).tolist()
         require(math.isfinite(loss), _diverged(number))
         return Epoch(number, round(loss, 5), round(100 * accuracy, 3))
 
-    def update(self, pool: Pool, examples: np.ndarray, labels: Tensor) -> Tensor:
+    @cached_property
+    def _replayed(self) -> Replayed:
+        def update(rows: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
+            assert self.steps.resident is not None
+            x = self.steps.resident[rows] * mask[..., None]
+            return self.update(partial(self.model.pooler, x, mask), labels)
+
+        return Replayed(update, self.steps.device)
+
+    def update(self, pooled: Callable[[], Tensor], labels: Tensor) -> Tensor:
         """One step of the optimiser. Returns the batch's summed loss and number of right answers."""
-        with self._arithmetic():
-            logits = self.model.classifier(pool(examples).float()).float()
-        loss = cross_entropy(logits, labels, label_smoothing=self.recipe.label_smoothing)
         self.optimiser.zero_grad()
+        with self._arithmetic():
+            logits = self.model.classifier(pooled().float()).float()
+        loss = cross_entropy(logits, labels, label_smoothing=self.recipe.label_smoothing)
         loss.backward()
         self.optimiser.step()
         return torch.stack([loss.detach() * len(labels), (logits.argmax(1) == labels).sum()])

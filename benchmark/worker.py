@@ -1,5 +1,7 @@
 """What a worker process does with a job."""
 
+import errno
+import os
 import time
 from collections.abc import Iterator
 from functools import lru_cache
@@ -17,23 +19,32 @@ from datasets_builders.errors import UserError, require
 from datasets_builders.manifest import Manifest
 from datasets_builders.plugins import authors_traceback
 from datasets_builders.reading import BuiltDataset
-from leaderboard.records import Record
+from leaderboard.records import Record, save
+
+_CANNOT_WRITE = {errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS}
 
 
 def execute(job: Job) -> Iterator[float | Record]:
-    """Yields the share that is done, a few times a second, and each record as it is finished."""
+    """Yields the share that is done, a few times a second, and each record once it is saved."""
     last = 0.0
     try:
         environment.prepare(torch.device(job.device), job.threads)
         built = _open(job.dataset, job.first.fingerprint, job.first.features_hash)
         _check(job, built.manifest)
         for event in (run_encoder if job.method.is_encoder else run_pooler)(job, built):
-            if isinstance(event, Record) or time.monotonic() - last > 0.25:
+            if isinstance(event, Record):
+                save(event, job.out)
+                job.checkpoint.unlink(missing_ok=True)
+                yield event
+            elif time.monotonic() - last > 0.25:
                 last = time.monotonic()
                 yield event
     except UserError:
         raise
     except (Exception, SystemExit) as error:
+        is_storage = isinstance(error, OSError) and error.errno in _CANNOT_WRITE
+        if is_storage or ("SUBMITIT_EXECUTOR" in os.environ and isinstance(error, SystemExit)):
+            raise  # Neither is the method's fault. The second is how submitit ends a job that it has requeued.
         raise UserError(authors_traceback(error)) from None
 
 

@@ -8,9 +8,11 @@ _HOMES = {
     "UserError": "errors",
     "audit": "auditing",
     "build": "catalogue",
+    "cache_usage": "housekeeping",
     "export": "exporting",
     "join": "joining",
     "load": "loading",
+    "prune_cache": "housekeeping",
     "write_contact_sheet": "contact_sheet",
 }
 __all__ = list(_HOMES)

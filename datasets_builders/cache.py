@@ -22,8 +22,12 @@ from datasets_builders.hashing import digest
 CHUNK_BYTES = 4 * 2**20
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("POOLBENCH_CACHE") or user_cache_path("poolbench")).absolute()
+
+
 def cache_folder(kind: str) -> Path:
-    folder = Path(os.environ.get("POOLBENCH_CACHE") or user_cache_path("poolbench")).absolute() / kind
+    folder = cache_root() / kind
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -87,6 +91,9 @@ def store(path: Path, chunks: Iterable[np.ndarray], info: Callable[[], dict[str,
             trailer = {"shape": entry.shape, "dtype": entry.dtype.str, "sha256": entry.sha256, "info": entry.info}
             file.write(file.write(json.dumps(trailer).encode()).to_bytes(8, "little"))
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path.parent)  # A full disk names no file.
+        raise
     finally:
         partial.unlink(missing_ok=True)
     return entry

@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from datasets_builders.errors import UserError, require
 from datasets_builders.hardware import count_workers
 from datasets_builders.locating import locate_all
 from datasets_builders.progress import progress_bars
+from datasets_builders.publishing import scratch_folder
 from datasets_builders.reading import BuiltDataset
 from datasets_builders.sampling import Sampling
 from datasets_builders.workers import Worker, WorkerLost, spread
@@ -45,9 +45,8 @@ def export(
     most = Sampling(**manifest.recipe["sampling"]).frames_needed if manifest.recipe["sampling"] else None
     folders = [re.sub(r"[^\w+ -]", "_", name).strip() for name in manifest.classes]
     names = [f"{split}/{folders[example.label]}/{index:06d}.mp4" for index, (split, example) in enumerate(rows)]
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".poolbench-", dir=out.parent) as scratch, progress_bars(quiet) as bars:
-        stage = Path(scratch).absolute() / "videos"
+    with scratch_folder(out.parent) as scratch, progress_bars(quiet) as bars:
+        stage = scratch / "videos"
 
         def render(worker: Worker, index: int) -> None:
             clips = rows[index][1].clips

@@ -1,8 +1,9 @@
 """Run an extractor over many videos: decoding in worker processes, inference in threads, results in the cache."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -49,6 +50,10 @@ class Job(Protocol):
         """The video's rows, a few at a time."""
 
 
+def entry_paths(job: Job, hashes: Iterable[str], decoder: str) -> dict[str, Path]:
+    return {sha: cache.entry_path("features", [job.cache_key, decoder, sha]) for sha in hashes}
+
+
 def extract(
     job: Job,
     sources: Mapping[str, VideoSource],
@@ -63,7 +68,7 @@ def extract(
 
     Once the build is sure to fail, the remaining videos are only decoded, so that the full list comes quickly.
     """
-    paths = {sha: cache.entry_path("features", [job.cache_key, decoder, sha]) for sha in sources}
+    paths = entry_paths(job, sources, decoder)
     entries = {sha: entry for sha, path in paths.items() if (entry := cache.fetch(path))}
 
     def process(worker: Worker, sha: str) -> None:
@@ -82,8 +87,8 @@ def extract(
         except UserError as error:
             raise UserError(f"{describe(video.source)}: {error}") from None
 
-    pending = [sha for sha in sources if sha not in entries]
-    if pending:
+    pending = [sha for sha in sources if sha not in entries and sha not in problems]
+    if pending and not problems:
         job.warm_up()
     with progress_bars(quiet) as bars:
         bars.console.print(f"{title}: {len(pending):,} videos to decode, {len(entries):,} in the cache.")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,7 +13,8 @@ import numpy as np
 from datasets_builders.arrays import import_array
 from datasets_builders.clips import Clip, Listing
 from datasets_builders.errors import refuse, require, unknown
-from datasets_builders.hardware import count_workers, keep_freed_memory
+from datasets_builders.executors import open_executor
+from datasets_builders.hardware import count_workers
 from datasets_builders.hashing import digest, source_digest
 from datasets_builders.locating import remember
 from datasets_builders.options import Options
@@ -110,38 +111,22 @@ def _import(listing: Listing, clips: Sequence[Clip], features: Features, problem
 def _extract(
     listing: Listing, clips: Sequence[Clip], features: Features, problems: dict[str, str], options: Options
 ) -> None:
-    import torch
-
-    from datasets_builders.extraction import extract
-    from datasets_builders.extractors.registry import open_extractor
-    from datasets_builders.extractors.steps import StepJob
+    from datasets_builders.shards import Shard
 
     if options.decoder not in ("pyav", "decord"):
         raise unknown("decoder", options.decoder, ("pyav", "decord"))
     require(options.decoder == "pyav" or bool(find_spec("decord")), "decord is not installed. Use --decoder pyav.")
-    spec = options.extractor or DEFAULT_EXTRACTOR
-    job, recipe = open_extractor(spec, listing.sampling, options.device, options.precision)
+    executor = open_executor(options.executor, options.device, options.precision, None)
+    options = replace(options, device=executor.device, precision=executor.precision)
     sources: dict[str, Any] = {features.hashes[clip.id]: clip.source for clip in clips}
     failures = dict(problems)
-    settings: Any = {"decoder": options.decoder, "workers": count_workers(options.workers), "quiet": options.quiet}
-    keep_freed_memory()
-    # One thread a video: faster than sharing a video between threads, and the same for any number of workers.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        entries = extract(job, sources, failures, **settings)
-    finally:
-        torch.set_num_threads(threads)
-    features.recipe = {"extractor": recipe, "decoder": options.decoder}
-    features.seconds = {"features": sum(entry.info["seconds"] for entry in entries.values())}
-    if isinstance(job, StepJob):
-        features.kind, features.precision = "sequences", job.precision
-    elif not failures:
-        from datasets_builders.dense.gathering import gather_saliency
-
-        scores, seconds = gather_saliency(sources, failures, **settings)
-        features.kind, features.precision, features.seconds = "descriptors", "float32", features.seconds | seconds
-        features.saliency = {clip: scores[sha] for clip, sha in features.hashes.items() if sha in scores}
+    whole = Shard(options.extractor or DEFAULT_EXTRACTOR, listing.sampling, options, sources)
+    extracted = whole.extract(failures, executor)
+    entries, features.kind, features.precision = extracted.entries, extracted.kind, extracted.precision
+    features.recipe, features.seconds = {"extractor": extracted.recipe, "decoder": options.decoder}, extracted.seconds
+    features.saliency = {
+        clip: extracted.saliency[sha] for clip, sha in features.hashes.items() if sha in extracted.saliency
+    }
     for clip in clips:
         sha = features.hashes[clip.id]
         if sha in failures:

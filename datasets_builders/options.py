@@ -11,6 +11,7 @@ class Options:
     device: str = "auto"
     precision: str = "auto"
     workers: int | None = None
+    executor: str = "local"
     materialize: bool = False
     """Also write each example's features into its own row."""
     name: str | None = None

@@ -20,7 +20,7 @@ import cloudpickle
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 class WorkerLost(Exception):
@@ -31,7 +31,7 @@ class Worker:
     """Runs generator functions in one long-lived process, started on first use and again after a loss."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = {**os.environ, **_ONE_THREAD, **(environment or {})}
+        self._environment = {**os.environ, **ONE_THREAD, **(environment or {})}
         self._process: subprocess.Popen[bytes] | None = None
         self._messages: queue.Queue[tuple[str, Any]] = queue.Queue()
         self.is_retired = False
@@ -127,6 +127,9 @@ def _cause_of_death(status: int) -> str:
 def serve() -> None:
     """The child's loop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C ends.
+    if "SUBMITIT_EXECUTOR" in os.environ:  # Likewise Slurm's warnings, which go to every process of a job.
+        for warning in (signal.SIGTERM, signal.SIGUSR2):
+            signal.signal(warning, signal.SIG_IGN)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print must not end up among the replies.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,5 +1,6 @@
-"""The record format, and tables, plots and the site as pure functions of records."""
+"""The record format, and statistics, tables, plots and the site as pure functions of records."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,29 @@ class ResultsError(Exception):
     """Names a cause and its remedy. The command line prints it without a traceback."""
 
 
-def report(results: str | Path, *, out: str | Path | None = None, quiet: bool = False) -> "pd.DataFrame":
+def report(
+    results: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    published: bool = False,
+    bootstrap: bool = True,
+    quiet: bool = False,
+) -> "pd.DataFrame":
     """Print the tables of the records under `results` and return the summary.
 
-    With `out`, also write the tables, the figures and `index.html` into that folder.
+    With `out`, also write the tables, the figures and `index.html` into that folder. `published` adds the
+    leaderboard's rows for the same datasets, or without `results` gives the whole leaderboard. Without `bootstrap`
+    no prediction is read, so there are no intervals, ties or confusions.
     """
+    from leaderboard.loading import load_boards
     from leaderboard.reporting import make_report
 
-    return make_report(Path(results), None if out is None else Path(out), quiet)
+    return make_report(load_boards(results, published, bootstrap), None if out is None else Path(out), quiet)
+
+
+def compare(results: str | Path, method: str, others: Sequence[str] = (), *, published: bool = False) -> list[str]:
+    """Is `method` better than each of the `others` (by default, all)? One sentence for each, on each dataset."""
+    from leaderboard.comparing import verdicts
+    from leaderboard.loading import load_boards
+
+    return verdicts(load_boards(results, published), method, [others] if isinstance(others, str) else others)

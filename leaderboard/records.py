@@ -5,9 +5,8 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -15,7 +14,7 @@ from leaderboard import ResultsError
 
 FORMAT_VERSION = 1
 EXAMPLES_FILE = "examples.json"
-_RECORD_PATTERN = "*.record.json"
+RECORD_PATTERN = "*.record.json"
 
 T = TypeVar("T")
 
@@ -38,10 +37,13 @@ class Cost(msgspec.Struct):
     bytes: int
 
 
-class Predictions(msgspec.Struct):
+class _Labels(msgspec.Struct):
+    labels: list[Annotated[list[int], msgspec.Meta(min_length=1)]]
+
+
+class Predictions(_Labels):
     """For each test example, in the table's order: its likeliest classes, best first, and their probabilities."""
 
-    labels: list[list[int]]
     scores: list[list[float]]
 
 
@@ -105,7 +107,16 @@ class Record(msgspec.Struct, kw_only=True):
         return self.path(results).with_suffix("").with_suffix(suffix)
 
     def top_predictions(self) -> Predictions:
-        return msgspec.json.decode(self.predictions, type=Predictions)
+        return self._decode_predictions(Predictions)
+
+    def top_classes(self) -> list[int]:
+        return [labels[0] for labels in self._decode_predictions(_Labels).labels]
+
+    def _decode_predictions(self, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.predictions, type=kind)
+        except msgspec.DecodeError as error:
+            raise Damaged(f"{self.path(Path())} has damaged predictions ({error}). Delete it and run again.") from None
 
 
 class FoldExamples(msgspec.Struct):
@@ -125,6 +136,8 @@ class Examples(msgspec.Struct, kw_only=True):
     class_parts: list[list[str]] | None
     """On joined datasets, the actions of each class in their order."""
     credit: str = ""
+    kind: str = ""
+    builder: str = ""
     commands: list[list[str]] = []
     folds: dict[str, FoldExamples]
 
@@ -156,6 +169,8 @@ def write_atomically(path: Path, data: bytes) -> None:
     try:
         partial.write_bytes(data)
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -169,13 +184,16 @@ class Damaged(ResultsError):
 
 
 def read(path: Path, kind: type[T]) -> T:
-    data = path.read_bytes()
+    return decode(path.read_bytes(), kind, path)
+
+
+def decode(data: bytes, kind: type[T], path: Path) -> T:
     try:
         if (version := msgspec.json.decode(data, type=_Header).format_version) > FORMAT_VERSION:
             raise ResultsError(f"{path} has format {version}; this poolbench reads up to {FORMAT_VERSION}. Upgrade it.")
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Damaged(f"{path} is damaged ({error}). Repeat the `run` command that made it, or delete it.") from None
+        raise Damaged(f"{path} is damaged ({error}). Repeat the command that made it, or delete it.") from None
 
 
 def finished(planned: Record, results: Path) -> Record | None:
@@ -185,10 +203,3 @@ def finished(planned: Record, results: Path) -> Record | None:
     except (FileNotFoundError, Damaged):
         return None
     return None if stored.error else stored
-
-
-def read_records(results: Path) -> Iterator[Record]:
-    paths = sorted(results.rglob(_RECORD_PATTERN))
-    if not paths:
-        raise ResultsError(f"There are no records under {results}. Give the folder that `run` wrote with --out.")
-    return (read(path, Record) for path in paths)

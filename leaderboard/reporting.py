@@ -1,80 +1,75 @@
-"""Write a report folder."""
+"""The files of a report."""
 
-import hashlib
-import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from leaderboard import ResultsError
-from leaderboard.records import read_records, write_atomically
-from leaderboard.summary import Board, make_boards, summary_frame
-from leaderboard.tables import as_csv, board_tables
-
-# Lists the hashes of the files that a report wrote, so that the next one replaces those and no others.
-_LEDGER = ".poolbench-report.json"
-_LATEX_HEADER = "% Needs \\usepackage{booktabs}."
+from leaderboard.board_tables import further_tables, main_tables, overview_table
+from leaderboard.prose import bibliography, protocol_paragraph
+from leaderboard.report_folder import write_folder
+from leaderboard.site import Section, render_site
+from leaderboard.summary import Board, summary_frame
+from leaderboard.tables import as_csv, latex_document, markdown
 
 
-def make_report(results: Path, out: Path | None, quiet: bool) -> pd.DataFrame:
-    boards = make_boards(read_records(results))
+def make_report(boards: list[Board], out: Path | None, quiet: bool, first: Section | None = None) -> pd.DataFrame:
+    """`first` opens the report and is all that is printed, in place of the boards' own tables."""
+    sections = [
+        Section(board.title, main_tables(board), further_tables(board), {}, protocol_paragraph(board), board)
+        for board in boards
+    ]
+    shown, summary = [first] if first else sections, summary_frame(boards)
+    if first or len(boards) > 1:
+        sections = [first or Section("Overview", [overview_table(boards)]), *sections]
     if out is not None:
-        write_folder(out, report_files(boards))
+        write_folder(out, _files(boards, sections, summary))
     if not quiet:
-        print("\n\n".join(table.as_text() for board in boards for table in board_tables(board)))
-    return summary_frame(boards)
+        print("\n\n".join(table.as_text() for section in shown for table in section.tables))
+    return summary
 
 
-def report_files(boards: list[Board]) -> dict[str, bytes]:
-    from leaderboard import plots
-    from leaderboard.site import Section, render_site
+def _files(boards: Sequence[Board], sections: list[Section], summary: pd.DataFrame) -> dict[str, bytes]:
+    from leaderboard.drawing import render
+    from leaderboard.plots import FIGURES
 
-    files, sections = {}, []
-    for number, board in enumerate(boards, 1):
-        sections.append(Section(board.title, board_tables(board)))
-        for name, draw in (("accuracy", plots.accuracy_figure), ("learning-curves", plots.curves_figure)):
-            stem = name if len(boards) == 1 else f"{name}-{number}"
-            rendered = plots.render(partial(draw, board))
-            files |= {f"{stem}.{suffix}": data for suffix, data in rendered.items()}
-            sections[-1].figures += [(stem, rendered["png"])] if rendered else []
-    tables = [table for section in sections for table in section.tables]
+    for number, section in enumerate((section for section in sections if section.board), 1):
+        for name, draw in FIGURES.items():
+            if rendered := render(partial(draw, section.board)):  # type: ignore[arg-type]
+                section.figures[name if len(boards) == 1 else f"{name}-{number}"] = rendered
+    parts = [(section.paragraph, section.tables + section.further) for section in sections]
+    pieces = (piece for text, tables in parts for piece in (*(table.as_markdown() for table in tables), markdown(text)))
     texts = {
-        "summary.csv": as_csv(summary_frame(boards)),
-        "summary.md": "\n\n".join(table.as_markdown() for table in tables) + "\n",
-        "summary.tex": "\n\n".join([_LATEX_HEADER, *(table.as_latex() for table in tables)]) + "\n",
-        "index.html": render_site(sections),
+        "summary.csv": as_csv(summary),
+        "summary.md": "\n\n".join(filter(None, pieces)) + "\n",
+        "summary.tex": latex_document(parts),
+        "references.bib": bibliography(boards),
+        **{name: as_csv(frame) for name, frame in _diagnostics(boards).items() if len(frame)},
     }
-    return files | {name: text.encode() for name, text in texts.items()}
+    texts["index.html"] = render_site(sections, list(texts))
+    figures = (item for section in sections for item in section.figures.items())
+    pictures = {f"{stem}.{suffix}": data for stem, rendered in figures for suffix, data in rendered.items()}
+    return pictures | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def write_folder(out: Path, files: dict[str, bytes]) -> None:
-    """Replace the previous report in `out`. A file that anyone else wrote or edited is never touched."""
-    ledger = out / _LEDGER
-    try:
-        ours = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
-    except ValueError:
-        raise ResultsError(f"{ledger} is damaged. Give --out a new folder.") from None
-    present = {path.name: _hash(path.name, path.read_bytes()) for path in _report_like(out)}
-    if foreign := [name for name in files if name in present and present[name] not in ours]:
-        raise ResultsError(
-            f"{out} holds {', '.join(foreign)}, which poolbench did not write or which you have edited. "
-            "Move them, or give --out another folder."
-        )
-    fresh = {_hash(name, data) for name, data in files.items()}
-    write_atomically(ledger, json.dumps(sorted(ours | fresh)).encode())  # An interrupted report can be repeated.
-    for name, data in files.items():
-        write_atomically(out / name, data)
-    for name in present.keys() - files.keys():
-        if present[name] in ours:
-            (out / name).unlink()
-    write_atomically(ledger, json.dumps(sorted(fresh)).encode())
-
-
-def _report_like(out: Path) -> list[Path]:
-    suffixes = (".csv", ".md", ".tex", ".html", ".png", ".pdf")
-    return [path for path in out.glob("*") if path.suffix in suffixes and path.is_file()]
-
-
-def _hash(name: str, data: bytes) -> str:
-    return hashlib.sha256(name.encode() + b"\0" + data).hexdigest()
+def _diagnostics(boards: Sequence[Board]) -> dict[str, pd.DataFrame]:
+    columns = {
+        "stress.csv": ["change", "accuracy"],
+        "latency.csv": ["length", "seconds", "mean_seconds", "bytes"],
+        "per-class.csv": ["class", "accuracy"],
+        "confusion.csv": ["true", "predicted", "count"],
+    }
+    stress, latency, by_class, confusion = lines = list[list[tuple]]([] for _ in columns)
+    for board, row in ((each, row) for each in boards for row in each.scored):
+        key = row.first.dataset, row.first.fingerprint[:12], row.first.protocol, row.method
+        stress += [(*key, *item) for item in row.stress.items()]
+        latency += [(*key, cost.length, cost.seconds, cost.mean_seconds, cost.bytes) for cost in row.costs.values()]
+        if ranking := board.ranking:
+            names = ranking.examples.classes
+            by_class += [(*key, *item) for item in ranking.class_accuracies(row).items()]
+            confusion += [(*key, names[a], names[b], count) for (a, b), count in ranking.confusions(row).items()]
+    return {
+        name: pd.DataFrame(rows, columns=["dataset", "fingerprint", "protocol", "method", *own])
+        for (name, own), rows in zip(columns.items(), lines, strict=True)
+    }

@@ -1,8 +1,9 @@
 """From records to one row for each dataset, protocol and method."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
@@ -10,17 +11,39 @@ from typing import Any
 
 import pandas as pd
 
-from leaderboard.records import Record
+from leaderboard.ranking import Ranking
+from leaderboard.records import Cost, Examples, Record
 
 # Stages that a dataset's build paid for, and that `fit_seconds` therefore leaves out.
 BUILD_STAGES = ("descriptors", "saliency")
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     records: list[Record]
     """Of the newest variant only."""
     superseded: int
+    entry: str = ""
+    """The submission that it comes from, if any."""
+    status: str = ""
+    """Of a submitted row: verified or self-reported."""
+
+    @property
+    def method(self) -> str:
+        return self.first.method
+
+    @property
+    def name(self) -> str:
+        return self.method.split(" over ")[0].partition(":")[0]
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The parameters that the method's label spells out."""
+        return dict(re.findall(r"(\w+)=([^,]*)", self.method.split(" over ")[0].partition(":")[2]))
+
+    @property
+    def setup(self) -> str:
+        return f"{self.values['machine']}, {self.first.precision}"
 
     @property
     def first(self) -> Record:
@@ -55,9 +78,21 @@ class Row:
         ]
         return [100 * hits / total for hits, total in totals if total and not math.isnan(hits + total)]
 
-    @property
+    @cached_property
     def accuracy(self) -> float:
         return _mean(self.percentages())
+
+    @cached_property
+    def stress(self) -> dict[str, float]:
+        """Accuracy under each change that every run was tested with."""
+        tested = [record.stress for record in self.counted]
+        changes = [key for key in (tested[0] if tested else ()) if all(key in counts for counts in tested)]
+        totals = {key: sum(counts[key] for counts in tested) for key in changes}
+        return {key: 100 * total / totals["examples"] for key, total in totals.items() if key != "examples"}
+
+    @property
+    def costs(self) -> dict[int, Cost]:
+        return next(({cost.length: cost for cost in record.cost} for record in self.counted if record.cost), {})
 
     @property
     def notes(self) -> list[str]:
@@ -90,6 +125,8 @@ class Row:
             "accuracy_std": stdev(accuracies) if len(accuracies) > 1 else math.nan,
             "pair_accuracy_mean": _mean(self.percentages("pair_correct")),
             "order_accuracy_mean": _mean(self.percentages("correct", "pair_correct")),
+            "reversed_accuracy_mean": self.stress.get("reversed", math.nan),
+            "shuffled_accuracy_mean": self.stress.get("shuffled", math.nan),
             "fit_seconds": sum(stages[key] for key in stages if key not in (*BUILD_STAGES, "test")) or math.nan,
             **{f"{stage}_seconds": seconds for stage, seconds in stages.items()},
             "epochs": _mean(record.curve[-1].epoch for record in runs if record.curve),
@@ -107,6 +144,8 @@ class Board:
     """Rows that may be ranked against each other: one fingerprint and one protocol. The best comes first."""
 
     rows: list[Row]
+    examples: Examples | None = None
+    ranking: Ranking | None = None
 
     @property
     def first(self) -> Record:
@@ -121,24 +160,48 @@ class Board:
         return [row for row in self.rows if row.seeds]
 
 
-def make_boards(records: Iterable[Record]) -> list[Board]:
+def make_rows(records: Iterable[Record]) -> list[Row]:
     versions: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records:
         versions[record.fingerprint, record.protocol, record.method].append(record)
-    boards = defaultdict(list)
-    for (fingerprint, protocol, _), runs in sorted(versions.items()):
+    rows = []
+    for _, runs in sorted(versions.items()):
         runs.sort(key=lambda record: record.requested_at)
         newest = runs[-1].variant
         current = [record for record in runs if record.variant == newest]
         # Results folders that were copied together can hold one run twice.
         distinct = {(record.seed, record.fold): record for record in current}
-        boards[fingerprint, protocol].append(Row([distinct[key] for key in sorted(distinct)], len(runs) - len(current)))
-    ranked = [Board(sorted(rows, key=lambda row: -row.accuracy if row.seeds else 1)) for rows in boards.values()]
-    return sorted(ranked, key=lambda board: board.title)
+        rows.append(Row([distinct[key] for key in sorted(distinct)], len(runs) - len(current)))
+    return rows
+
+
+def make_boards(rows: Sequence[Row], examples: Mapping[str, Examples], bootstrap: bool = True) -> list[Board]:
+    """Of two rows for one method, the earlier stays: a user's own comes before a published one."""
+    grouped: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        grouped[row.first.fingerprint, row.first.protocol].append(row)
+    boards = []
+    for (fingerprint, _), members in grouped.items():
+        yardsticks = {row.setup: row.values["fit_seconds"] for row in members[::-1] if row.method == "mean"}
+        for row in members:
+            row.values["fit_ratio"] = row.values["fit_seconds"] / yardsticks.get(row.setup, math.nan)
+        distinct = {row.method: row for row in members[::-1]}.values()
+        board = Board(sorted(distinct, key=lambda row: (-row.accuracy if row.seeds else 1, row.method)))
+        board.examples = examples.get(fingerprint)
+        if bootstrap and board.examples and board.scored:
+            board.ranking = Ranking(board.scored, board.examples)
+        boards.append(board)
+    return sorted(boards, key=lambda board: (board.title, board.first.fingerprint))
 
 
 def summary_frame(boards: Iterable[Board]) -> pd.DataFrame:
-    return pd.DataFrame([row.values for board in boards for row in board.rows])
+    lines = []
+    for board, row in ((each, row) for each in boards for row in each.rows):
+        lines.append(row.values | {"status": row.status})
+        if row.seeds and board.ranking and board.ranking.has_intervals:
+            low, high = board.ranking.interval(row)
+            lines[-1] |= {"accuracy_low": low, "accuracy_high": high, "tie_group": board.ranking.tie_groups[row]}
+    return pd.DataFrame(lines)
 
 
 def _mean(values: Iterable[float]) -> float:

@@ -12,7 +12,6 @@ import torch
 from datasets_builders.decoding import Resize
 from datasets_builders.errors import UserError, require
 from datasets_builders.extraction import BadClip, Video
-from datasets_builders.hardware import choose_device, choose_precision
 from datasets_builders.plugins import authors_traceback
 from datasets_builders.sampling import Sampling
 
@@ -20,18 +19,12 @@ from datasets_builders.sampling import Sampling
 class StepJob:
     def __init__(self, extractor: Any, recipe: dict[str, Any], sampling: Sampling, device: str, precision: str) -> None:
         self.extractor, self.sampling = extractor, sampling
-        self.device = torch.device(choose_device(device))
-        self.precision = choose_precision(precision, self.device.type)
+        self.device, self.precision = torch.device(device), precision if hasattr(extractor, "prepare") else "float32"
+        self._is_ready = False
         self.window: int = getattr(extractor, "window", 1)
         self.resize = Resize(
             getattr(extractor, "size", None), getattr(extractor, "short_side", None), getattr(extractor, "crop", False)
         )
-        if isinstance(extractor, torch.nn.Module):
-            extractor.to(self.device).eval()
-        if hasattr(extractor, "prepare"):
-            extractor.prepare(self.device, getattr(torch, self.precision))
-        else:
-            self.precision = "float32"
         # A few frames keep a CPU's activations in its cache. A GPU wants many.
         self.batch_size = max(1, (4 if self.device.type == "cpu" else 64) // self.window)
         self.cache_key = {
@@ -41,7 +34,14 @@ class StepJob:
         }
 
     def warm_up(self) -> None:
-        """Nothing is compiled ahead: shapes are not known before the first video."""
+        """The device is first touched here, so a machine without it can still find the features in the cache."""
+        if self._is_ready:
+            return
+        self._is_ready = True
+        if isinstance(self.extractor, torch.nn.Module):
+            self.extractor.to(self.device).eval()
+        if hasattr(self.extractor, "prepare"):
+            self.extractor.prepare(self.device, getattr(torch, self.precision))
 
     def __call__(self, video: Video) -> Iterator[np.ndarray]:
         steps = self._steps(video)
