@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from filelock import FileLock
 
@@ -21,6 +22,7 @@ from datasets_builders.hashing import file_digest
 _SUFFIXES = (".zip", ".rar", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _SMALL_BYTES = 2**26
 
+T = TypeVar("T")
 # A regular file's name, declared size and contents. Links and devices are never unpacked.
 Member = tuple[str, int, Iterable[bytes]]
 
@@ -111,10 +113,17 @@ def _rar(archive: Path) -> Iterator[Member]:
         import libarchive
     except (OSError, AttributeError, TypeError):  # Each is how ctypes finds no library on some platform.
         raise RuntimeError("rar needs the libarchive library, which is not installed") from None
-    try:
+
+    def translated(items: Iterable[T]) -> Iterator[T]:
+        try:
+            yield from items
+        except libarchive.ArchiveError as error:
+            raise RuntimeError(error.msg or "unknown format") from None
+
+    def members() -> Iterator[Member]:
         with libarchive.file_reader(str(archive)) as opened:
             for member in opened:
                 if member.isfile:
-                    yield str(member.pathname), member.size, member.get_blocks()
-    except libarchive.ArchiveError as error:
-        raise RuntimeError(error.msg or "unknown format") from None
+                    yield str(member.pathname), member.size, translated(member.get_blocks())
+
+    return translated(members())

@@ -54,8 +54,7 @@ def count_frames(source: VideoSource, at_most: int | None) -> Iterator[int]:
         for count, frame in enumerate(islice(_frames(source, "pyav"), at_most), 1):
             if count == 1:
                 frame()
-            if count > limits.VIDEO_FRAMES:
-                raise Undecodable(f"it has more than the limit of {limits.VIDEO_FRAMES:,} frames")
+            _check_length(count)
             if count % _HEARTBEAT == 0:
                 yield count
     if not count:
@@ -103,6 +102,11 @@ def _check_size(width: int, height: int) -> None:
         raise Undecodable(f"its {width}x{height} frames are past the limit of {limits.FRAME_PIXELS:,} pixels")
 
 
+def _check_length(frames: int) -> None:
+    if frames > limits.VIDEO_FRAMES:
+        raise Undecodable(f"it has more than the limit of {limits.VIDEO_FRAMES:,} frames")
+
+
 def _read_image(path: Path) -> np.ndarray:
     try:
         with Image.open(path) as image:
@@ -123,6 +127,8 @@ def _pyav_frames(path: Path) -> LazyFrames:
             raise Undecodable("it has no video stream")
         stream, converter = container.streams.best("video"), VideoReformatter()
         _check_size(stream.width, stream.height)
+        # A recording that was cut off can have a placeholder for its count, which no file of its size could hold.
+        _check_length(stream.frames if stream.frames < path.stat().st_size else 0)
         stream.thread_count = 1
 
         def upright_rgb(frame: av.VideoFrame) -> np.ndarray:

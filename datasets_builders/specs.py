@@ -106,6 +106,6 @@ def _convert(text: str, default: Any) -> Any:
         return type(default)(text)
     if re.fullmatch(r"[-+]?[0-9]{1,18}", text):
         return int(text)
-    if re.fullmatch(r"[-+]?([0-9]{1,18}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
+    if re.fullmatch(r"[-+]?([0-9]{1,18}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", text) and math.isfinite(float(text)):
         return float(text)
     return _WORDS.get(text.lower(), text)
