@@ -16,6 +16,9 @@ from benchmark.sequences import Steps
 HIDDEN_UNITS = 512
 INIT_STEPS = 50_000
 
+Embedded = tuple[np.ndarray, Tensor]
+"""Rows in rising order, and what `Model.embed` makes of them."""
+
 
 def has_fast_path(pooler: nn.Module) -> bool:
     """A subclass that overrides `forward` alone has left the fast path of its parent."""
@@ -78,20 +81,29 @@ class Model(nn.Module):
             chunks = (self.front_end(steps.take(rows[at : at + 64])) for at in range(0, min(len(rows), 2048), 64))
             self.pooler.init_from_features(torch.cat(list(chunks)).flatten(0, -2)[:INIT_STEPS])
 
-    def pool(self, steps: Steps, rows: np.ndarray, real: np.ndarray) -> Tensor:
+    @property
+    def shares_steps(self) -> bool:
+        """Whether some of its work is done on each step alone, and so once for each distinct step."""
+        return self.is_fast if self.front_end is None else isinstance(self.front_end, OverSpace)
+
+    def embed(self, steps: Steps, rows: np.ndarray) -> Tensor:
+        # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
+        x = steps.take(np.resize(rows, len(rows) + -len(rows) % 32))
+        x = x if self.front_end is None else self.front_end(x)
+        return self.pooler.embed_steps(x) if self.is_fast else x
+
+    def pool(self, steps: Steps, rows: np.ndarray, real: np.ndarray, known: Embedded | None = None) -> Tensor:
         if isinstance(self.front_end, ImageCNN):
             scanned = self.front_end(steps.take(rows[:, 0]))
             return self.pooler(scanned, everywhere(scanned))
         mask = torch.from_numpy(real).to(steps.device)
-        if self.front_end is None and not self.is_fast:
+        if not self.shares_steps:
             x = steps.take(rows)
             return self.pooler(x if real.all() else x.mul_(mask[..., None]), mask)
+        if known is None:
+            known = (distinct := np.unique(rows)), self.embed(steps, distinct)
         # Gathered with time as the outer axis, which is the order in which a recurrence reads it.
-        distinct, places = np.unique(rows.T, return_inverse=True)
-        # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
-        x = steps.take(np.resize(distinct, len(distinct) + -len(distinct) % 32))
-        x = x if self.front_end is None else self.front_end(x)
-        x = self.pooler.embed_steps(x) if self.is_fast else x
-        x = x.index_select(0, torch.from_numpy(places.reshape(-1)).to(steps.device))
+        places = torch.from_numpy(known[0].searchsorted(rows.T).reshape(-1))
+        x = known[1].index_select(0, places.to(steps.device))
         x = x.unflatten(0, rows.T.shape).transpose(0, 1)
         return self.pooler.pool_steps(x, mask) if self.is_fast else self.pooler(x.contiguous(), mask)

@@ -12,7 +12,7 @@ from benchmark.folds import as_sequences, split_validation
 from benchmark.jobs import Job, finish
 from benchmark.model import Model
 from benchmark.saved_models import save_model
-from benchmark.sequences import PIXELS, Sequences, Steps, measure_moments
+from benchmark.sequences import PIXELS, Steps, measure_moments
 from benchmark.stress import stress_test
 from benchmark.training import Trainer
 from datasets_builders.reading import BuiltDataset
@@ -47,7 +47,7 @@ def run_pooler(job: Job, built: BuiltDataset) -> Iterator[float | Record]:
     record = finish(planned, built, logits, test.labels, **fields)
     if not job.is_trial:
         sequences = np.split(test.rows, test.starts[1:])
-        record.stress = stress_test(lambda rows: trainer.logits(Sequences.of(rows, [])), sequences, test.labels)
+        record.stress = stress_test(trainer.predictor(test.rows), sequences, test.labels)
     if job.measures_cost:
         in_dim = steps.shape[-1] if model.front_end is None else model.front_end.out_dim
         record.cost = measure_costs(model.pooler, int(in_dim), device, planned.precision)  # type: ignore[arg-type]

@@ -178,6 +178,24 @@ class Trainer:
         return self._in_evaluation(sequences, lambda examples: self.model.classifier(pooled(examples).float()))
 
     @torch.no_grad()
+    def predictor(self, rows: np.ndarray) -> Callable[[list[np.ndarray]], Tensor]:
+        """For many evaluations of sequences that are all made of `rows`. It embeds those once, if they fit."""
+        model, rows, known = self.model.eval(), np.unique(rows), None
+        with self._arithmetic():
+            if model.shares_steps and len(rows) * model.embed(self.steps, rows[:1])[0].nbytes <= 2**28:
+                size = 32 * max(1, _EVALUATION_VALUES // (32 * math.prod(self.steps.shape)))
+                known = (
+                    rows,
+                    torch.cat([model.embed(self.steps, rows[at : at + size]) for at in range(0, len(rows), size)]),
+                )
+
+        def predict(changed: list[np.ndarray]) -> Tensor:
+            sequences = Sequences.of(changed, [])
+            return self.logits(sequences, lambda examples: model.pool(self.steps, *sequences.padded(examples), known))
+
+        return predict
+
+    @torch.no_grad()
     def classify(self, vectors: Tensor) -> Tensor:
         """Logits of an encoder's vectors."""
         with self._arithmetic():

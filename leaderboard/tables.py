@@ -36,7 +36,7 @@ _LATEX_OPENING = r"""% Compile this file as it is, or input it into a paper that
   \def\poolbenchbreak{}\def\poolbenchend{}
 \else
   \documentclass{article}\usepackage{booktabs}\addtolength\textwidth{6cm}\addtolength\oddsidemargin{-3cm}
-  \def\poolbenchbreak{\clearpage}\def\poolbenchend{\end{document}}\begin{document}
+  \def\poolbenchbreak{\clearpage}\def\poolbenchend{\end{document}}\begin{document}\sloppy
 \fi"""
 
 

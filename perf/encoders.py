@@ -39,7 +39,7 @@ def encoders(count, width, words):
         "scikit-learn": lambda: gmm.fit(points),
         "poolbench": lambda: fit_mixture(lambda: chunks, start, 1e-6, 10),
     }
-    yield from compare(f"GMM, 10 iterations, {size}", race(fitting, 3))
+    yield from compare(f"GMM, 10 iterations, {size}", race(fitting, 3), operations=80 * count * width * words)
     clustering = {
         "scikit-learn": lambda: kmeans.fit(points),
         "poolbench": lambda: lloyd(lambda: chunks, torch.from_numpy(centres), 10),
@@ -50,7 +50,7 @@ def encoders(count, width, words):
         "scikit-image": lambda: skimage_fisher(points, gmm),
         "poolbench": lambda: fisher_vector(chunks, start),
     }
-    yield from compare(f"Fisher vector, {size}", race(fisher))
+    yield from compare(f"Fisher vector, {size}", race(fisher), operations=8 * count * width * words)
     coding = {
         "VLFeat": lambda: vlfeat.vlad(points, centres),
         "poolbench": lambda: vlad(chunks, torch.from_numpy(centres)),

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import decord
 import timm
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from datasets_builders.extraction import extract
 from datasets_builders.extractors.registry import open_extractor
@@ -26,6 +27,10 @@ CORES = count_workers(None)
 MODELS = {}
 
 
+def wanted_frames(reader):
+    return list(range(8, len(reader) - 7, 12))[:16]
+
+
 def plain(paths):
     """Runs in a process of its own, as a user's script would, without our allocator settings."""
     torch.set_num_threads(CORES)
@@ -33,7 +38,7 @@ def plain(paths):
         MODELS["plain"] = timm.create_model(DEFAULT_EXTRACTOR, pretrained=True, num_classes=0).eval()
     for path in paths:
         reader = decord.VideoReader(str(path), width=299, height=299)
-        frames = reader.get_batch(list(range(8, len(reader) - 7, 12))[:16]).asnumpy()
+        frames = reader.get_batch(wanted_frames(reader)).asnumpy()
         with torch.no_grad():
             yield MODELS["plain"](torch.from_numpy(frames).permute(0, 3, 1, 2).contiguous() / 127.5 - 1).numpy()
 
@@ -52,7 +57,7 @@ def ours(paths, precision):
 if __name__ == "__main__":
     from perf.extraction import plain
 
-    videos, count = sorted(Path(sys.argv[1]).rglob("*.avi")), int(sys.argv[2]) if sys.argv[2:] else 24
+    videos, count = sorted(Path(sys.argv[1]).rglob("*.avi")), int(sys.argv[2]) if sys.argv[2:] else 60
     videos = videos[:: max(1, len(videos) // count)][:count]
     script = Worker(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(CORES)))
     list(script.stream(plain, videos[:1]))
@@ -60,6 +65,9 @@ if __name__ == "__main__":
     keep_freed_memory()
     precisions = list(dict.fromkeys([choose_precision("auto", "cpu"), "float32"]))
     rivals = {f"poolbench {precision}": ours(videos, precision) for precision in precisions}
-    seconds = race(rivals | {"decord and eager timm, float32": lambda: list(script.stream(plain, videos))}, 3, False)
+    seconds = race(rivals | {"decord and eager timm, float32": lambda: list(script.stream(plain, videos))}, 2, False)
     work = f"{len(videos)} videos to features, {CORES} cores"
-    show([row for p in precisions for row in compare(f"{work}, {p}", seconds, f"poolbench {p}")])
+    with FlopCounterMode(display=False) as counter:
+        timm.create_model(DEFAULT_EXTRACTOR, num_classes=0).eval()(torch.zeros(1, 3, 299, 299))
+    operations = counter.get_total_flops() * sum(len(wanted_frames(decord.VideoReader(str(path)))) for path in videos)
+    show([row for p in precisions for row in compare(f"{work}, {p}", seconds, f"poolbench {p}", operations, p, CORES)])

@@ -1,93 +1,104 @@
-"""One training step of ReBoF and GRU on Complex UCF's shapes (batch 64, 32 steps of 2,048, size 512), on one core.
+"""One training step on one core: on Complex UCF's shapes, and then on others, with ragged batches.
 
 On a CPU with bfloat16 instructions, ONEDNN_MAX_CPU_ISA=AVX2 shows what a CPU without them gets.
 """
 
+from functools import cache, partial
+
 import numpy as np
 import torch
-from torch import nn
 
-from baselines.gru import GRU
-from baselines.rebof import ReBoF
 from benchmark.model import Model
 from benchmark.protocols import Recipe
+from benchmark.registry import resolve
 from benchmark.sequences import Sequences, Steps
 from benchmark.training import Trainer
 from datasets_builders.hardware import choose_precision
+from datasets_builders.workers import Worker
+from perf.plain import Learner
 from perf.timing import compare, one_core, race, show
-from tests.references.poolers import rebof
 
-WIDTH, SIZE, BATCH, CLASSES = 2048, 512, 64, 90
-RANDOM = np.random.default_rng(0)
-
-
-def joins():
-    """820 clips of 7 to 16 steps, looped to 16 and paired. The real ones average 11.4 steps."""
-    lengths = RANDOM.integers(7, 17, 820)
-    clips = [start + np.arange(16) % length for start, length in zip(lengths.cumsum() - lengths, lengths, strict=True)]
-    pairs = [(a, b, i) for a in range(10) for b in range(10) if a != b for i in range(82)]
-    rows = [np.concatenate([clips[82 * a + i], clips[82 * b + i]]) for a, b, i in pairs]
-    features = np.abs(RANDOM.normal(0, 0.5, (lengths.sum(), WIDTH))).astype(np.float16)
-    return features, Sequences.of(rows, [index // 82 for index in range(len(rows))])
+BATCH, CLASSES = 64, 90
+# Width, the longest length, and codewords.
+OTHER_SHAPES = [(60, 8, 16), (60, 1024, 64), (768, 64, 128), (4096, 8, 2048)]
 
 
-class PlainReBoF(nn.Module):
-    def __init__(self):
-        super().__init__()
-        start = ReBoF(WIDTH, SIZE)
-        self.inputs, self.recurrent = (nn.ParameterList(w.detach().chunk(3)) for w in (start.inputs, start.recurrent))
-
-    def forward(self, x):
-        return rebof(x.transpose(0, 1), self.inputs, self.recurrent)
-
-
-class PlainGRU(nn.GRU):
-    def __init__(self):
-        super().__init__(WIDTH, SIZE, batch_first=True)
-
-    def forward(self, x):
-        return super().forward(x)[1][0]
+@cache
+def examples_of(shape):
+    """With no shape: 820 clips of 7 to 16 steps, looped to 16 and paired. The real ones average 11.4 steps."""
+    random = np.random.default_rng(0)
+    lengths = random.integers(shape[1] // 2, shape[1] + 1, 128) if shape else random.integers(7, 17, 820)
+    rows = np.split(np.arange(lengths.sum()), lengths.cumsum()[:-1])
+    if not shape:
+        pairs = [(82 * a + i, 82 * b + i) for a in range(10) for b in range(10) if a != b for i in range(82)]
+        rows = [np.concatenate([np.resize(rows[clip], 16) for clip in pair]) for pair in pairs]
+    features = random.normal(0, 1, (lengths.sum(), shape[0] if shape else 2048)).astype(np.float16)
+    return features, Sequences.of(rows, [index % CLASSES for index in range(len(rows))])
 
 
-def plain_step(pooler, features, examples, autocast):
-    model = nn.Sequential(pooler, nn.Linear(SIZE, 512), nn.ReLU(), nn.Dropout(0.5), nn.Linear(512, CLASSES))
-    optimiser = torch.optim.Adam(model.parameters(), 1e-5)
-    chosen = RANDOM.permutation(len(examples))[:BATCH]
-    x = torch.from_numpy(features[examples.padded(chosen)[0]]).float()  # Its batch is ready-made, and costs it nothing.
-
-    def step():
-        with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
-            loss = nn.functional.cross_entropy(model(x), examples.labels[chosen])
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-
-    return step
+def operations(method, distinct_steps, steps, width=2048, size=512):
+    """The projection and its weights' gradient, then the recurrence and both of its gradients."""
+    matrices = {"linear-bof": 1}.get(method, 3)
+    return 4 * matrices * distinct_steps * width * size + (matrices > 1) * 18 * steps * size**2
 
 
-def our_step(cls, features, examples, precision):
-    steps = Steps(features, torch.device("cpu"))
-    trainer = Trainer(Model(None, cls(WIDTH, SIZE), CLASSES), steps, Recipe(1e-5, BATCH), precision)
+@cache
+def plain_learner(method, style, shape):
+    features, examples = examples_of(shape)
+    chosen = np.random.default_rng(0).permutation(len(examples))[:BATCH]
+    (rows, mask), size = examples.padded(chosen), shape[2] if shape else 512
+    learner = Learner(method, style, features.shape[1], CLASSES, size=size)
+    return partial(
+        learner.update, torch.from_numpy(features[rows]).float(), examples.labels[chosen], torch.from_numpy(mask)
+    )
+
+
+def plain_step(*settings):
+    """In a process of its own, without our allocator settings. Its batch is ready-made, and costs it nothing."""
+    torch.set_flush_denormal(True)
+    yield plain_learner(*settings)()
+
+
+def our_step(method, precision, shape):
+    (features, examples), random = examples_of(shape), np.random.default_rng(0)
+    pooler = resolve(method)[0].load()(features.shape[1], shape[2] if shape else 512)
+    trainer = Trainer(
+        Model(None, pooler, CLASSES), Steps(features, torch.device("cpu")), Recipe(1e-3, BATCH), precision
+    )
     pool = trainer.pooling(examples)
 
     def step():
-        chosen = RANDOM.permutation(len(examples))[:BATCH]
-        trainer.update(pool, chosen, examples.labels[chosen])
+        chosen = random.permutation(len(examples))[:BATCH]
+        trainer.update(partial(pool, chosen), examples.labels[chosen])
 
     return step
 
 
-if __name__ == "__main__":
+def contest(script, work, method, rivals, precision, shape=None):
+    theirs = {name: lambda s=settings: list(script.stream(plain_step, *s, shape)) for name, settings in rivals.items()}
+    seconds = race(theirs | {"poolbench": our_step(method, precision, shape)}, rounds=3 if shape else 7)
+    rows = examples_of(shape)[1].padded(np.random.default_rng(0).permutation(len(examples_of(shape)[1]))[:BATCH])[0]
+    count = operations(method, len(np.unique(rows)), rows.size, *(shape[::2] if shape else ()))
+    return compare(f"{work}, {precision}", seconds, operations=count, precision=precision)
+
+
+def main():
     one_core()
-    data, rows = joins(), []
-    precisions = list(dict.fromkeys([choose_precision("auto", "cpu"), "float32"]))
-    for name, ours, plain, rival in (
-        ("ReBoF", ReBoF, PlainReBoF, "plain loop"),
-        ("GRU", GRU, PlainGRU, "torch.nn.GRU"),
-    ):
-        rivals = {f"{rival}, {p}": plain_step(plain(), *data, p == "bfloat16") for p in precisions}
-        seconds = race(rivals | {f"poolbench {p}": our_step(ours, *data, p) for p in precisions}, rounds=9)
-        for precision in precisions:
-            fair = {key: value for key, value in seconds.items() if key.endswith(("float32", precision))}
-            rows += compare(f"{name} step, {precision}", fair, f"poolbench {precision}")
+    script, best, rows = Worker(), choose_precision("auto", "cpu"), []
+    loop = {"plain float32 loop": ("rebof", "float32")}
+    for precision in dict.fromkeys([best, "float32"]):
+        style = "float32" if precision == "float32" else "autocast"
+        gru, rivals = {f"torch.nn.GRU, {style}": ("gru", style)}, dict(loop)
+        if style == "autocast":
+            rivals |= {"that loop with autocast": ("rebof", style), "and torch.compile": ("rebof", "compiled")}
+        rows += contest(script, "ReBoF step", "rebof", rivals | gru, precision)
+        rows += contest(script, "GRU step", "gru", gru, precision)
+    for shape in OTHER_SHAPES:
+        rows += contest(script, "ReBoF step, width {}, up to {} steps, K={}".format(*shape), "rebof", loop, best, shape)
     show(rows)
+
+
+if __name__ == "__main__":
+    from perf import training  # By its name, so that the worker keeps its models.
+
+    training.main()

@@ -62,9 +62,9 @@ def test_training_learns_and_repeats(joins, tmp_path, settings):
 
 @needs_cuda
 def test_encoders_under_the_paper_protocol(descriptors, tmp_path):
-    methods = ["vlad:words=4", "sst-fv:words=4,select=descriptors", "st-vlad:words=4,regions=2"]
+    methods = ["bovw:words=4", "vlad:words=4", "sst-fv:words=4,select=descriptors", "st-vlad:words=4,regions=2"]
     records = benchmark.run(descriptors, methods, protocol="paper", seeds=5, out=tmp_path)
-    assert records[0].device == "cuda" and np.mean([record.metrics["accuracy"] for record in records]) > 80
+    assert records[0].device == "cuda" and np.mean([record.metrics["accuracy"] for record in records[:10]]) > 90
 
 
 @needs_cuda

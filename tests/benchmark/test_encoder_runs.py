@@ -23,9 +23,9 @@ def test_paper_protocol_repeats_a_hundred_times_and_shares_codebooks(descriptors
     monkeypatch.setattr("benchmark.worker.require_promises", lambda *arguments: None)
     monkeypatch.setattr(codebooks, "lloyd", lambda chunks, *a, **k: fitted.append(1) or lloyd(chunks, *a, **k))
     records = benchmark.run(
-        descriptors, ["vlad:words=4", "fv:words=4", "sst-fv:words=4"], protocol="paper", out=tmp_path
+        descriptors, ["bovw:words=4", "fv:words=4", "sst-fv:words=4"], protocol="paper", out=tmp_path
     )
-    assert len(records) == 600 and np.mean([record.metrics["accuracy"] for record in records]) > 80
+    assert len(records) == 600 and np.mean([record.metrics["accuracy"] for record in records[:200]]) > 90
     assert len(fitted) == 4  # Two folds, each with all videos and with the salient ones.
     assert set(records[-1].seconds) == {"descriptors", "saliency", "pca", "codebook", "encoding", "classifier"}
     assert "saliency" not in records[0].seconds and min(record.seconds["pca"] for record in records) > 0

@@ -70,7 +70,7 @@ def test_protocols_are_never_ranked_together_and_one_seed_has_no_std(results, tm
 
 def test_summary_ties_and_confusions(results, report):
     summary = pd.read_csv(report / "summary.csv").set_index("method")
-    assert summary.tie_group["ends"] == 1 < summary.tie_group["mean"] == summary.tie_group["max"]
+    assert summary.tie_group["ends"] == summary.tie_group["segments"] == 1 and summary.tie_group["mean"] == 2
     assert summary.order_accuracy_mean["mean"] == 50 and summary.fit_ratio["mean"] == 1
     assert (summary.accuracy_low <= summary.accuracy_mean).all() and (
         summary.accuracy_mean <= summary.accuracy_high
@@ -90,8 +90,8 @@ def test_summary_ties_and_confusions(results, report):
 
 
 def test_compare_answers_in_a_sentence(results):
-    [better], [tie] = (leaderboard.compare(results, name, "Mean") for name in ("some/folder/ends.py", "max"))
-    assert "ends is better than mean" in better and "max cannot be told apart from mean" in tie
+    [better], [tie] = (leaderboard.compare(results, "some/folder/ends.py", name) for name in ("Mean", "segments"))
+    assert "ends is better than mean" in better and "ends cannot be told apart from segments:" in tie
     assert "mean is worse than ends" in " ".join(leaderboard.compare(results, "mean")) and "could detect" in tie
     with pytest.raises(leaderboard.ResultsError, match="Choose from: mean"):
         leaderboard.compare(results, "ends", ["meen"])

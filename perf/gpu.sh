@@ -1,0 +1,8 @@
+#!/bin/sh
+# The GPU tests, then the GPU comparisons on a built Complex UCF or its stand-in. Usage: perf/gpu.sh DATASET
+set -eu
+dataset=$(realpath "$1")
+cd "$(dirname "$0")/.."
+python -c "import torch; print(torch.cuda.get_device_name())"
+timeout 240 python -m pytest -q tests/benchmark/test_cuda.py
+timeout 350 python -m perf.table3 "$dataset" 2 cuda
