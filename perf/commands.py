@@ -1,4 +1,4 @@
-"""Start-up times, a large report, and how time and memory grow. It makes its own data, and needs Linux and 12 GB of disk.
+"""Start-up times, a large report, and how time and memory grow. Needs Linux and 12 GB of disk.
 
 python -m perf.commands [start] [report] [tenfold] [ucf101] [unn]
 """

@@ -21,7 +21,8 @@ from datasets_builders.plugins import registered
 def test_registered_method(name):
     [findings] = check(name)
     assert set(findings.skipped) <= {"fast-path", "cuda"} and findings.measured["output_size"] > 0
-    blind = "attention attentive-probe bovw fv linear-bof max mean mean-std netvlad neural-bof nextvlad sst-fv sst-vlad vlad"
+    blind = "attention attentive-probe linear-bof max mean mean-std netvlad neural-bof nextvlad"
+    blind += " bovw fv sst-fv sst-vlad vlad"
     assert ("blind to order" in str(findings)) == (name in blind.split())
 
 

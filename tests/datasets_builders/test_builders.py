@@ -165,7 +165,7 @@ def test_every_order_of_a_variant_holds_the_same_steps(clips, tmp_path, variant)
         assert len({np.sort(row["features"], 0).tobytes() for row in same}) == 1
         assert len({row["features"].tobytes() for row in same}) == len(same)
         for row in same:  # Each class raises its own feature, and d is the background.
-            seen = [name for name in dict.fromkeys("abcd"[i] for i in row["features"].argmax(1))]
+            seen = dict.fromkeys("abcd"[index] for index in row["features"].argmax(1))
             assert (
                 "+".join(name for name in seen if name not in manifest.joins.background)
                 == manifest.classes[row["label"]]

@@ -133,7 +133,7 @@ def test_a_decoder_that_hangs_or_crashes_costs_a_named_error(tmp_path, fresh_cac
 
 def test_a_plug_in_extractor_is_rerun_when_it_is_edited(tmp_path):
     source = making.video_folder(tmp_path / "raw", takes=2)
-    code = "class Colour:\n    window = 2\n    def __call__(self, frames):\n        return frames.float().mean((1, 2, 3)) * {}\n"
+    code = "class Colour:\n    window = 2\n    def __call__(self, x): return x.float().mean((1, 2, 3)) * {}\n"
     for factor in (1, 2):
         plug_in = write(tmp_path / "colour.py", code.format(factor))
         build("folder", source=source, out=tmp_path / f"ds{factor}", **QUICK | {"extractor": str(plug_in)})

@@ -1,0 +1,108 @@
+"""Every command and piece of code in the manual, in its order, on small generated data and for one epoch."""
+
+import json
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import typer
+
+import leaderboard
+from benchmark import cli, costs, stress
+from benchmark.training import Trainer
+from datasets_builders.builders.ucf import PAPER_CLASSES
+from leaderboard.board_tables import overview_table
+from leaderboard.loading import load_boards
+from tests import making
+from tests.making import write
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ONLY_PARSED = re.compile(r"--download|--cuda-graphs|slurm|biisc")
+
+
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    """What the manual takes a reader to have."""
+    folder = tmp_path_factory.mktemp("downloads")
+    write(folder / "ucfTrainTestlist/classInd.txt", "\n".join(f"{n} {name}" for n, name in enumerate(PAPER_CLASSES, 1)))
+    for side, groups in (("train", (8, 9)), ("test", (1,))):
+        stems = [f"{name}/v_{name}_g0{group}_c01" for name in PAPER_CLASSES for group in groups]
+        write(folder / f"ucfTrainTestlist/{side}list01.txt", "".join(f"{stem}.avi\n" for stem in stems))
+        for index, stem in enumerate(stems):
+            making.video(folder / f"UCF-101/{stem}.avi", making.numbered_frames(1, mark=index + 50 * (side == "test")))
+            write(folder / f"ucf-features/{stem}.npy", making.values(index + 50 * (side == "test"), 3, 8))
+    rows = ["path,label,subject"]
+    for label, take in ((label, take) for label in "ab" for take in range(4)):
+        frames = ((255 * making.values(100 * ord(label) + take + time, 24, 32, 3)).astype("u1") for time in range(13))
+        shutil.copy(making.video(folder / f"videos/{label}/{take}.avi", frames), folder / "clip.avi")
+        rows.append(f"{label}/{take}.avi,{label},s{take}")
+    write(folder / "labels.csv", "\n".join(rows))
+    making.idx_folder(folder / "fashion")
+    return folder
+
+
+@pytest.fixture
+def workspace(downloads, tmp_path, monkeypatch, in_process):
+    start = Trainer.__init__
+
+    def briefly(self, model, steps, recipe, *rest):
+        start(self, model, steps, replace(recipe, epochs=1), *rest)
+
+    monkeypatch.setattr(Trainer, "__init__", briefly)
+    monkeypatch.setattr(stress, "MOST_EXAMPLES", 10)
+    monkeypatch.setattr(costs.measure_costs.__wrapped__, "__defaults__", ((16,),))
+    monkeypatch.chdir(shutil.copytree(downloads, tmp_path / "work"))
+
+
+def carry_out(line):
+    program, *arguments = shlex.split(line, comments=True)
+    command = typer.main.get_command(cli.app)
+    if program == "poolbench" and ONLY_PARSED.search(line):
+        command.commands[arguments[0]].make_context(arguments[0], arguments[1:])
+    elif program == "poolbench":
+        assert not command.main(arguments, standalone_mode=False)
+    else:
+        assert program in ("cd", "git", "make", "pip", "python", "python3", "source"), line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, workspace):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", text)):
+        assert (linked := page.parent / target if target else page).exists()
+        headings = re.findall(r"^#+ (.+)", linked.read_text("utf-8"), re.M) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        ]
+    if "After `poolbench demo`" in text:
+        carry_out("poolbench demo")
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        if named := re.match(r"# (\S+\.(py|toml))\n", code):
+            write(Path(named[1]), code)
+        elif language == "python":
+            exec(code, namespace)
+        elif language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                carry_out(line)
+
+
+def test_notebook(workspace):
+    namespace = {"__name__": "__main__"}
+    for cell in json.loads((ROOT / "examples/new-pooler.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), namespace)
+    assert {"Curves", "Curves:curves=6", "rebof"} <= set(leaderboard.report("results", published=True).method)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/leaderboard.md"])
+def test_the_printed_leaderboard_is_the_committed_one(page):
+    table = overview_table(load_boards(None, published=True, bootstrap=False))
+    published = {method: [cell for cell in cells if cell != "–"] for method, *cells in table.rows}
+    printed = re.findall(r"^\| `([\w-]+)` \|(.* ± .*)\|$", (ROOT / page).read_text("utf-8"), re.M)
+    assert len(printed) >= (len(published) if "docs" in page else 5)
+    for method, cells in printed:
+        assert set(re.findall(r"[\d.]+ ± [\d.]+", cells)) <= set(published[method])
