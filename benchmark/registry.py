@@ -10,6 +10,7 @@ from typing import Any
 from datasets_builders import plugins, specs
 from datasets_builders.code_hashing import code_hash, is_interactive, source_files
 from datasets_builders.errors import require, unknown
+from datasets_builders.files import normal
 from datasets_builders.hashing import digest
 
 GROUP = "poolbench.methods"
@@ -47,7 +48,7 @@ class Method:
         if not isinstance(self.origin, str) or (self.spatial and not self.spatial.arguments):
             return []
         spatial = ["--spatial", self.spatial.arguments[1]] if self.spatial else []
-        return ["--method", specs.label(Path(self.origin).name, self.changed), *spatial]
+        return ["--method", specs.label(normal(Path(self.origin).name), self.changed), *spatial]
 
     def using(self, parameters: dict[str, Any]) -> "Method":
         return replace(self, changed=dict(sorted((self.changed | parameters).items())))
@@ -123,7 +124,7 @@ def _own_name(cls: type, origin: str | type) -> str:
     for name, points in registered.items():
         if points[0].value == f"{cls.__module__}:{cls.__qualname__}":
             return name
-    name = str(vars(cls).get("name") or (Path(origin).stem if isinstance(origin, str) else cls.__name__))
+    name = normal(str(vars(cls).get("name") or (Path(origin).stem if isinstance(origin, str) else cls.__name__)))
     require(name not in registered, f"The name '{name}' belongs to a registered method. Rename yours.")
     return name
 

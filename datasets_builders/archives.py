@@ -1,5 +1,6 @@
 """A source may be a folder or the archive that it was downloaded as."""
 
+import os
 import shutil
 import tarfile
 import zipfile
@@ -66,7 +67,7 @@ def _unpack(archive: Path, folder: Path, room: int) -> int:
             room -= size
             require(room >= 0, f"{archive} expands past the limit. If you trust it, unpack it and give the folder.")
             require(size < shutil.disk_usage(folder).free, f"{folder} has no room for {archive}. Set POOLBENCH_CACHE.")
-            path = folder.joinpath(*parts.parts)
+            path = folder.joinpath(*(os.fsdecode(part.encode(errors="surrogateescape")) for part in parts.parts))
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 file.writelines(blocks)

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -79,11 +80,9 @@ def _render(path: Path, sources: Sequence[VideoSource], most: int | None, size: 
     def frames() -> Iterator[np.ndarray]:
         for source in sources:
             length = max(count_frames(source, most))
-            left = most or length
-            while left:  # Short clips loop, as their features do, so that the cut is always in the same place.
-                wanted = range(min(left, length))
-                yield from (frame for frame in read_frames(source, wanted, Resize(size), "pyav") if frame is not None)
-                left -= len(wanted)
+            whole = (frame for frame in read_frames(source, range(length), Resize(size), "pyav") if frame is not None)
+            # Short clips loop, as their features do, so that the cut is always in the same place.
+            yield from islice(cycle(whole), most) if most and length < most else whole
 
     path.parent.mkdir(parents=True, exist_ok=True)
     yield from write_video(path, frames(), "libx264", "yuv420p", {"preset": "veryfast", "crf": "18"})

@@ -19,8 +19,8 @@ _JUNK = frozenset(("$recycle.bin", "@eadir", "__macosx", "desktop.ini", "system 
 
 
 def normal(text: str) -> str:
-    """One spelling for accents, which macOS stores decomposed."""
-    return unicodedata.normalize("NFC", text)
+    """One spelling for accents, which macOS stores decomposed and an ASCII locale hands over as escaped bytes."""
+    return unicodedata.normalize("NFC", text.encode(errors="surrogateescape").decode(errors="backslashreplace"))
 
 
 def folded(text: str) -> str:

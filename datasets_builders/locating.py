@@ -1,9 +1,8 @@
 """Find a built dataset's source videos again. A dataset holds their hashes, never their paths."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
-
-import msgspec
 
 from datasets_builders import cache
 from datasets_builders.archives import open_source
@@ -21,7 +20,7 @@ def remember(clips: Iterable[Clip], hashes: dict[str, str]) -> None:
         if clip.id in hashes and not clip.is_array and clip.source is not None:
             files = clip.source if isinstance(clip.source, tuple) else (clip.source,)
             note = isinstance(clip.source, tuple), [str(Path(file).absolute()) for file in files]  # type: ignore[arg-type]
-            cache.entry_path("locations", hashes[clip.id]).write_bytes(msgspec.json.encode(note))
+            cache.entry_path("locations", hashes[clip.id]).write_text(json.dumps(note), "ascii")
 
 
 def locate(hashes: Iterable[str], source: str | Path | None = None) -> Sources:
@@ -30,11 +29,11 @@ def locate(hashes: Iterable[str], source: str | Path | None = None) -> Sources:
     found = {sha: files for sha, files in _search(open_source(source)).items() if sha in wanted} if source else {}
     for sha in wanted - found.keys():
         try:
-            is_frames, names = msgspec.json.decode(cache.entry_path("locations", sha).read_bytes())
+            is_frames, names = json.loads(cache.entry_path("locations", sha).read_bytes())
             files = tuple(map(Path, names)) if is_frames else Path(names[0])
             if source_digest(files) == sha:
                 found[sha] = files
-        except (OSError, msgspec.DecodeError):
+        except (OSError, ValueError):
             continue
     return found
 

@@ -14,6 +14,7 @@ from datasets_builders.clips import Fold, Listing
 from datasets_builders.errors import refuse, require
 from datasets_builders.examples import Example
 from datasets_builders.features import Features, gather
+from datasets_builders.files import normal
 from datasets_builders.hashing import digest
 from datasets_builders.manifest import FILE_NAME, Manifest
 from datasets_builders.options import Options
@@ -84,8 +85,8 @@ def write_dataset(listing: Listing, folds: Folds, features: Features, out: Path,
     sources = listing.identity or {clip: sha for clip, sha in features.hashes.items() if clip in used}
     backbone = features.recipe.get("extractor", {}).get("name")
     manifest = Manifest(
-        name=options.name or (f"{listing.name} [{backbone}]" if backbone else listing.name),
-        collection=options.name or listing.name,
+        name=normal(options.name or "") or (f"{listing.name} [{backbone}]" if backbone else listing.name),
+        collection=normal(options.name or "") or listing.name,
         builder=listing.builder,
         fingerprint="",
         recipe=recipe,

@@ -1,5 +1,6 @@
 """Open a built dataset with pyarrow alone."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -100,4 +101,4 @@ class BuiltDataset:
         path = self.folder / name
         whole = path.is_file() and path.stem.endswith(file_digest(path)[:16])
         require(whole, f"{path} is missing or damaged. Build the dataset again.")
-        return pq.ParquetFile(path)
+        return pq.ParquetFile(pa.OSFile(os.fsencode(path)))

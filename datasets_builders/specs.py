@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets_builders.errors import UserError, require, unknown
+from datasets_builders.files import normal
 
 _WORDS = {"true": True, "false": False, "none": None}
 _MOST_COMBINATIONS = 10_000
@@ -91,7 +92,7 @@ def as_arguments(settings: Mapping[str, Any]) -> list[str]:
                 text = Path(text).resolve().name
             elif name == "extractor":  # A plug-in's file, a local model's folder, or weights.
                 text = re.sub(r"(^(?=[/~.]|\w:\\|[^:]*\.py\b)|(?<=weights=))[^=,]*[/\\]", "", text)
-            arguments += [flag(name), text]
+            arguments += [flag(name), normal(text)]
     return arguments
 
 

@@ -56,7 +56,10 @@ def _write(folder: Path, stem: str, tables: Iterable[pa.Table]) -> list[str]:
     tables, partial = iter(tables), folder / "partial"
     for first in tables:
         plain = [name for name in first.column_names if name != "features"]
-        with pq.ParquetWriter(partial, first.schema, use_dictionary=plain, write_statistics=plain) as writer:
+        with (
+            partial.open("wb") as file,
+            pq.ParquetWriter(file, first.schema, use_dictionary=plain, write_statistics=plain) as writer,
+        ):
             for table in chain([first], islice(tables, _GROUPS_PER_FILE - 1)):
                 writer.write_table(table)
         names.append(f"data/{stem}-{len(names):05d}-{file_digest(partial)[:16]}.parquet")

@@ -53,6 +53,7 @@ def workspace(downloads, tmp_path, monkeypatch, in_process):
         start(self, model, steps, replace(recipe, epochs=1), *rest)
 
     monkeypatch.setattr(Trainer, "__init__", briefly)
+    monkeypatch.setattr("datasets_builders.sampling.STRIDE", 1)  # Exported videos are then short.
     monkeypatch.setattr(stress, "MOST_EXAMPLES", 10)
     monkeypatch.setattr(costs.measure_costs.__wrapped__, "__defaults__", ((16,),))
     monkeypatch.chdir(shutil.copytree(downloads, tmp_path / "work"))
@@ -73,7 +74,8 @@ def carry_out(line):
 def test_page(page, workspace):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", text)):
-        assert (linked := page.parent / target if target else page).exists()
+        linked = page.parent / target if target else page
+        assert linked.exists()
         headings = re.findall(r"^#+ (.+)", linked.read_text("utf-8"), re.M) if anchor else []
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings

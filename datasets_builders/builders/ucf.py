@@ -113,6 +113,7 @@ def _read_classes(path: Path) -> list[str]:
         if not (match := _CLASS.fullmatch(line)):
             raise UserError(f"{place}: expected a line like '1 ApplyEyeMakeup', not '{line[:80]}'.")
         numbered.append((int(match[1]), match[2]))
+    require(bool(numbered), f"{path} lists no classes. Get the official lists again.")
     names = Counter(folded(name) for _, name in numbered)
     refuse((name for name, count in names.items() if count > 1), f"Classes repeated in {path}", "List each once.")
     return [name for _, name in sorted(numbered)]

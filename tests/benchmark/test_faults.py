@@ -146,6 +146,24 @@ def test_a_killed_builds_leftovers_go_and_a_live_builds_stay(tmp_path):
         assert live.exists() and foreign.exists() and not left.parent.exists()
 
 
+@on_linux
+def test_an_ascii_locale_changes_nothing(tmp_path):
+    source = making.video_folder(tmp_path / "vidéos", 3)
+    (source / "down").rename(source / "déscente")
+    archive, method = shutil.make_archive(tmp_path / "été", "zip", source), benchmark.new(tmp_path / "idée")
+    expected = build("folder", source=source, extractor="pixels", folds=2, out=tmp_path / "expected")
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for arguments in (
+        ["build", "folder", "--source", archive, "--extractor=pixels", "--folds=2", "--out=données"],
+        ["run", "données", "-m", method, "--epochs=1", "--seeds=1", "--workers=1", "--out=résultats"],
+        ["report", "résultats", "--out=rapport"],
+    ):
+        done = poolbench(*arguments, env=plain, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert read_manifest(tmp_path / "données").fingerprint == expected.fingerprint
+    assert "idée" in (tmp_path / "rapport/summary.md").read_text("utf-8")
+
+
 def test_two_commands_share_a_cache_and_their_folders(tmp_path, fresh_cache):
     source, ds = making.video_folder(tmp_path / "raw"), tmp_path / "ds"
     for arguments in (
