@@ -31,9 +31,16 @@ def prepare(device: torch.device, threads: int) -> None:
         Path("/proc/self/clear_refs").write_bytes(b"5")  # Linux then counts the peak from here.
 
 
-def arithmetic(device: torch.device, precision: str) -> torch.autocast:
-    """CUDA graphs cannot hold autocast's cache."""
-    return torch.autocast(device.type, torch.bfloat16, precision == "bfloat16", cache_enabled=device.type == "cpu")
+@contextmanager
+def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
+    is_reduced, was_fused = precision == "bfloat16", torch.backends.mha.get_fastpath_enabled()
+    # torch's fused Transformer layers do not notice a CPU's autocast, and CUDA graphs cannot hold its cache.
+    torch.backends.mha.set_fastpath_enabled(was_fused and not is_reduced)
+    try:
+        with torch.autocast(device.type, torch.bfloat16, is_reduced, cache_enabled=device.type == "cpu"):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_fused)
 
 
 def seed_everything(seed: int) -> None:

@@ -117,15 +117,18 @@ class Workload:
 
     @torch.no_grad()
     def _encode_seconds(self, method: Method) -> float:
-        for attempt in ("warm", "timed"):
+        """Timed at two sizes, after a warm-up, so that fixed costs are not scaled up with the rest."""
+        least, seconds = math.ceil(2000 / sum(map(len, self.sample))), []
+        for copies in (least, least, 4 * least):
             started, encoder = time.perf_counter(), method.create(0)
-            videos = [
-                loose_video(f"{attempt} {index}", torch.from_numpy(x).float()) for index, x in enumerate(self.sample)
-            ]
-            encoder.fit(Videos(videos * math.ceil(2000 / sum(map(len, videos))), 0))
+            grids = [torch.from_numpy(x).float() for x in self.sample] * copies
+            videos = Videos((loose_video(str(index), grid) for index, grid in enumerate(grids)), 0)
+            encoder.fit(videos)
             for video in videos:
                 encoder.encode(video)
-        return (time.perf_counter() - started) * len(self.examples) * self.clips / len(videos)
+            seconds.append(time.perf_counter() - started)
+        each_clip = max(seconds[2] - seconds[1], seconds[2] / 4) / (3 * least * len(self.sample))
+        return len(self.examples) * (seconds[1] + each_clip * self.clips)
 
 
 def _spread(items: Sequence[T], most: int) -> list[T]:

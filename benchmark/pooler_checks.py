@@ -6,6 +6,7 @@ from typing import Any
 import safetensors.torch
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from benchmark.costs import measure_costs
 from benchmark.environment import arithmetic, seed_everything
@@ -14,6 +15,7 @@ from benchmark.model import has_fast_path
 from benchmark.promises import Skipped, change, expect, expect_same, identical, on_cuda
 from benchmark.registry import Method
 from benchmark.storage import pack
+from datasets_builders.hardware import choose_precision
 
 LENGTHS = (12, 7, 2, 12, 5)
 _CPU = torch.device("cpu")
@@ -50,7 +52,7 @@ class PoolerChecks:
         if hasattr(pooler, "init_from_features"):
             pooler.init_from_features(self.sample.clone())
         for parameter in pooler.parameters():  # A branch that starts switched off could hide anything.
-            if parameter.is_floating_point() and not parameter.any():
+            if not is_lazy(parameter) and parameter.is_floating_point() and not parameter.any():
                 parameter.normal_(0, 0.3)
         return pooler.eval()
 
@@ -152,9 +154,11 @@ class PoolerChecks:
 
     def reduced_precision(self) -> None:
         remedy = "Compute the delicate part with autocast switched off, or run with --precision float32."
-        with arithmetic(_CPU, "bfloat16"):
-            reduced = self._pool(self.x, self.mask)
-        gradients = self._train(self.x, self.mask, "bfloat16")[1]
+        # Without the instructions, oneDNN refuses some layers that torch's own kernels can emulate.
+        with torch.backends.mkldnn.flags(choose_precision("auto", "cpu") == "bfloat16", allow_tf32=None):
+            with arithmetic(_CPU, "bfloat16"):
+                reduced = self._pool(self.x, self.mask)
+            gradients = self._train(self.x, self.mask, "bfloat16")[1]
         expect(all(t.isfinite().all() for t in (reduced, *gradients)), f"bfloat16 gives NaN or infinity. {remedy}")
         # The median, because a hard choice such as an argmax may flip for an example or two.
         error = change(self._pool(self.x, self.mask), reduced).median()

@@ -87,6 +87,27 @@ def test_a_broken_pooler_fails_its_promise(promise, broken):
     assert next(iter(examine(resolve(broken)[0], 16).failed)) == promise
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda width: nn.LSTM(width, width, batch_first=True),
+        lambda width: nn.GRU(width, width, batch_first=True),
+        lambda width: nn.LazyLinear(width),
+        lambda width: nn.utils.weight_norm(nn.Linear(width, width)),
+        lambda width: nn.TransformerEncoder(nn.TransformerEncoderLayer(width, 2, 16, batch_first=True), 1),
+    ],
+)
+def test_sound_poolers_of_torchs_own_layers_pass(layer):
+    def forward(self, x, mask):
+        if isinstance(self.layer, nn.RNNBase):
+            return masked_mean(self.layer(x)[0], mask)
+        padding = {"src_key_padding_mask": ~mask} if isinstance(self.layer, nn.TransformerEncoder) else {}
+        return masked_mean(self.layer(x, **padding), mask)
+
+    assert not examine(resolve(pooler(forward, has("layer", layer)))[0], 16, measure=True).failed
+
+
 def encoder(encode, fit=lambda self, videos: None):
     return type("Encoder", (), {"fit": fit, "encode": encode, "__module__": "__main__"})
 
