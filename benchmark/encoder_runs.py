@@ -58,6 +58,11 @@ class Encoding:
 def run_encoder(job: Job, built: BuiltDataset) -> Iterator[float | Record]:
     """The paper's network repeats only the classifier, on one codebook. Otherwise each seed has its own."""
     repeats_classifier, (train, test) = job.recipe.classifier == "network", job.sides(built)
+    held_out: list[Example] = []
+    if job.recipe.classifier == "shared" and not job.recipe.epochs:
+        # Residuals sum to zero over whatever a codebook has seen. Had it seen the validation clips, theirs would be
+        # the opposite of the others', and validation would fall as the classifier learned.
+        train, held_out = split_validation(built, train, job.first.seed)
     encoding = Encoding(job, built, train, 0 if repeats_classifier else job.first.seed)
     yield 0.5
     test_vectors, classes, trainer = encoding(test), len(built.manifest.classes), None
@@ -69,7 +74,7 @@ def run_encoder(job: Job, built: BuiltDataset) -> Iterator[float | Record]:
         with encoding.clock.measure("classifier"):
             logits = linear_svm(vectors, _labels(train), test_vectors, classes, job.first.seed)[None]
     else:
-        trainer = _train_classifier(job, encoding, train)
+        trainer = _train_classifier(job, encoding, train, held_out)
         with encoding.clock.measure("test"):
             logits = trainer.classify(test_vectors)[None]
         fields["curve"], fields["model"]["chosen_epoch"] = trainer.curve, trainer.chosen_epoch
@@ -104,11 +109,9 @@ def _repeat_network(job: Job, encoding: Encoding, train: list[Example], test_vec
         return small_networks(vectors, labels, is_validation, test_vectors, len(encoding.built.manifest.classes), seeds)
 
 
-def _train_classifier(job: Job, encoding: Encoding, train: list[Example]) -> Trainer:
+def _train_classifier(job: Job, encoding: Encoding, fitted: list[Example], held_out: list[Example]) -> Trainer:
     """The poolers' classifier and training, on sequences of one step."""
-    seed = job.first.seed
-    fitted, held_out = (train, []) if job.recipe.epochs else split_validation(encoding.built, train, seed)
-    vectors = encoding([*fitted, *held_out]).numpy()
+    seed, vectors = job.first.seed, encoding([*fitted, *held_out]).numpy()
     rows = list(np.arange(len(vectors))[:, None])
     fit = Sequences.of(rows[: len(fitted)], _labels(fitted).tolist())
     validation = Sequences.of(rows[len(fitted) :], _labels(held_out).tolist()) if held_out else None

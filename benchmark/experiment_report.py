@@ -20,7 +20,7 @@ from leaderboard.drawing import COLOURS, render, shorten
 from leaderboard.plots import lines_figure
 from leaderboard.site import Section
 from leaderboard.summary import Board, Row
-from leaderboard.views import View, quoted_table
+from leaderboard.views import View, column_order, quoted_table
 
 
 def read_views(plan: Experiment, path: Path) -> list[View]:
@@ -65,7 +65,7 @@ def _stands_for(label: str) -> dict[str, str]:
 def _plot(view: View, rows: Sequence[Row]) -> Figure | None:
     series: dict[str, dict[float, tuple[float, float]]] = {}
     for (x, *_), line in view.cells(rows).items():
-        for name in sorted(line, key=lambda name: (" " in name, name)) if not isinstance(x, str) else ():
+        for name in sorted(line, key=column_order) if not isinstance(x, str) else ():
             series.setdefault(name, {})[x] = view.average(line[name]), math.nan
     return lines_figure(view.title, {(view.rows[0].capitalize(), view.unit): series} if series else {})
 

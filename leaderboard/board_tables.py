@@ -34,7 +34,7 @@ def overview_table(boards: Sequence[Board]) -> Table:
     is_one_protocol = len({board.first.protocol for board in boards}) == 1
     return Table(
         f"Test accuracy (%), mean ± std over seeds{f', {boards[0].first.protocol} protocol' * is_one_protocol}.",
-        ["Method", *(board.first.dataset if is_one_protocol else board.title for board in boards)],
+        ["Method", *(board.dataset if is_one_protocol else board.title for board in boards)],
         [[method, *(column.get(method, "–") for column in cells)] for method in methods],
     )
 

@@ -146,6 +146,8 @@ class Board:
     rows: list[Row]
     examples: Examples | None = None
     ranking: Ranking | None = None
+    qualifier: str = ""
+    """Tells it from another dataset of the same name."""
 
     @property
     def first(self) -> Record:
@@ -153,7 +155,11 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.first.dataset}, {self.first.protocol} protocol"
+        return f"{self.dataset}, {self.first.protocol} protocol"
+
+    @property
+    def dataset(self) -> str:
+        return self.first.dataset + self.qualifier
 
     @property
     def scored(self) -> list[Row]:
@@ -191,6 +197,12 @@ def make_boards(rows: Sequence[Row], examples: Mapping[str, Examples], bootstrap
         if bootstrap and board.examples and board.scored:
             board.ranking = Ranking(board.scored, board.examples)
         boards.append(board)
+    for board in boards:
+        own = board.first
+        namesakes = {b.first.fingerprint: b.first.extractor for b in boards if b.first.dataset == own.dataset}
+        if len(namesakes) > 1:
+            is_enough = len(set(namesakes.values())) == len(namesakes) and own.extractor
+            board.qualifier = f" [{own.extractor if is_enough else own.fingerprint[:6]}]"
     return sorted(boards, key=lambda board: (board.title, board.first.fingerprint))
 
 

@@ -44,14 +44,22 @@ class View(msgspec.Struct, forbid_unknown_fields=True):
 
     def table(self, rows: Sequence[Row]) -> Table:
         grid = self.cells(rows)
-        columns = sorted({column for line in grid.values() for column in line}, key=lambda name: (" " in name, name))
+        columns = sorted({column for line in grid.values() for column in line}, key=column_order)
         body = [
-            [" ".join(map(str, key)), *(f"{self.average(line[name]):.2f}" if name in line else "–" for name in columns)]
+            [
+                " ".join(map(str, key)).removesuffix(" –"),
+                *(f"{self.average(line[name]):.2f}" if name in line else "–" for name in columns),
+            ]
             for key, line in grid.items()
         ]
         return Table(
             f"{self.title}. {self.unit}, measured by poolbench.", [", ".join(self.rows).capitalize(), *columns], body
         )
+
+
+def column_order(name: str) -> tuple[bool, str]:
+    """A plain method before its variants, and 8 before 16."""
+    return " " in name, name.zfill(20) if name.isdigit() else name
 
 
 def _facts(row: Row) -> dict[str, Any]:

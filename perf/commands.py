@@ -17,6 +17,7 @@ import psutil
 from scipy.ndimage import gaussian_filter
 
 import benchmark
+import leaderboard
 from datasets_builders import build, join
 from leaderboard.records import save
 from perf.timing import race
@@ -107,8 +108,15 @@ def unn(folder):
         making.video(folder / f"raw/c{index % 6}/{index}.avi", frames[index : index + 150], "mpeg4", "yuv420p")
     options = "--extractor=hog", "--folds=2", "--quiet"
     measure("Build of UNN-6's size", "build", "folder", "--source", folder / "raw", *options, "--out", folder / "ds")
-    methods = "-m", "fv:words=32", "-m", "sst-vlad:words=32", "-m", "sst-fv:words=32,select=descriptors", "--quiet"
+    methods = "-m", "fv:words=32", "-m", "sst-fv:words=32", "-m", "sst-fv:words=32,select=descriptors", "--quiet"
     measure("Its largest encoders", "run", folder / "ds", *methods, "--protocol=paper", "--out", folder / "results")
+    print(
+        leaderboard.report(folder / "results", quiet=True)
+        .set_index("method")
+        .filter(like="_seconds")
+        .round(1)
+        .to_string()
+    )
 
 
 if __name__ == "__main__":

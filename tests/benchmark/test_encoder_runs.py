@@ -43,6 +43,21 @@ def test_results_do_not_depend_on_what_fits_in_memory(descriptors, tmp_path, mon
     assert found[0] == found[1] and videos._memory.size == 0 and records[0].metrics["accuracy"] == 100
 
 
+def test_under_standard_the_codebook_sees_no_validation_group(clips, tmp_path):
+    seen = []
+
+    class Counting:
+        def fit(self, videos):
+            seen.append(len(videos))
+
+        def encode(self, video):
+            return next(video.descriptors()).new_ones(2)
+
+    for epochs in (None, 1):
+        benchmark.run(clips, Counting, seeds=1, epochs=epochs, out=tmp_path)
+    assert [count for count in seen if count > 10] == [48, 64]  # Two of the eight training subjects are held out.
+
+
 def test_a_saved_encoder_predicts_from_a_video(descriptors, tmp_path):
     settings = {"seeds": 1, "epochs": 10, "save": True, "out": tmp_path}
     record = benchmark.run(descriptors, "st-vlad:words=4,regions=2", **settings)[0]
