@@ -54,7 +54,9 @@ class Table:
         return "\n\n".join([markdown(self.caption), self._grid(markdown, "pipe"), *map(markdown, self.notes)])
 
     def as_latex(self) -> str:
-        header, *rows = [" & ".join(map(latex, row)) + r" \\" for row in (self.header, *self.rows)]
+        wrapped = [rf"\parbox[b]{{2.3cm}}{{\raggedleft {latex(cell)}}}" for cell in self.header]
+        titles = [box if len(cell) > 16 else latex(cell) for cell, box in zip(self.header, wrapped, strict=True)]
+        header, *rows = [" & ".join(row) + r" \\" for row in (titles, *(map(latex, row) for row in self.rows))]
         caption = latex(" ".join([self.caption, *self.notes]))
         opening = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{caption}}}"]
         grid = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
