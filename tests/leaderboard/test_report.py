@@ -70,7 +70,8 @@ def test_protocols_are_never_ranked_together_and_one_seed_has_no_std(results, tm
 
 def test_summary_ties_and_confusions(results, report):
     summary = pd.read_csv(report / "summary.csv").set_index("method")
-    assert summary.tie_group["ends"] == summary.tie_group["segments"] == 1 and summary.tie_group["mean"] == 2
+    groups = summary.tie_group
+    assert 1 == groups["ends"] == groups["segments"] < groups["mean"] == groups["max"]
     assert summary.order_accuracy_mean["mean"] == 50 and summary.fit_ratio["mean"] == 1
     assert (summary.accuracy_low <= summary.accuracy_mean).all() and (
         summary.accuracy_mean <= summary.accuracy_high
