@@ -68,7 +68,9 @@ class Bootstrap:
         parts = [(draws.var(ddof=1) / len(draws), len(draws) - 1) for draws in (by_group, *by_seed) if len(draws) > 1]
         variance, spread = sum(part for part, _ in parts), sum(part**2 / freedom for part, freedom in parts)
         error = 100 * math.sqrt(variance) if variance > 1e-24 else 0.0
-        return Estimate(100 * float(by_example.mean()), error, float(variance**2 / spread) if error else 1.0)
+        # Thirds that cancel leave a residue, which would count as a sure difference where the error is zero.
+        value = 100 * float(by_example.mean()) if abs(by_example.mean()) > 1e-12 else 0.0
+        return Estimate(value, error, float(variance**2 / spread) if error else 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -51,3 +51,12 @@ def test_holm():
 def test_identical_methods_do_not_differ():
     estimate = Bootstrap([[index] for index in range(9)]).mean(np.zeros((3, 9)))
     assert estimate.interval == (0, 0) and estimate.p_value == 1
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 7])
+def test_methods_that_each_get_one_order_of_every_pair_do_not_differ(seeds):
+    bootstrap, random = Bootstrap([[pair] for pair in range(45)] * 2), np.random.default_rng(seeds)
+    for guesses in random.integers(2, size=(20, 2, seeds, 45)):
+        first, second = np.concatenate([guesses, 1 - guesses], 2)
+        for estimate in bootstrap.mean(first - second), bootstrap.unpaired_difference(first, second[1:]):
+            assert estimate.value == 0 and estimate.p_value == 1
