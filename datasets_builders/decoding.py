@@ -126,10 +126,12 @@ def _pyav_frames(path: Path) -> LazyFrames:
         if not container.streams.video:
             raise Undecodable("it has no video stream")
         stream, converter = container.streams.best("video"), VideoReformatter()
-        _check_size(stream.width, stream.height)
+        if (codec := stream.codec_context) is None:
+            raise Undecodable("FFmpeg has no decoder for its codec")
+        _check_size(codec.width, codec.height)
         # A recording that was cut off can have a placeholder for its count, which no file of its size could hold.
         _check_length(stream.frames if stream.frames < path.stat().st_size else 0)
-        stream.thread_count = 1
+        codec.thread_count = 1
 
         def upright_rgb(frame: av.VideoFrame) -> np.ndarray:
             rgb = converter.reformat(frame, format="rgb24", interpolation=_EXACT, threads=1).to_ndarray()

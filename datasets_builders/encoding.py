@@ -17,8 +17,9 @@ def write_video(
     with av.open(str(path.absolute()), "w", container_options={"fflags": "+bitexact"}) as container:
         stream = container.add_stream(codec, rate=25, options=options)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt, stream.thread_count = pixel_format, 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = first.shape[:2]
+        encoder.pix_fmt, encoder.thread_count = pixel_format, 1
         for frame in chain([first], frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
             yield

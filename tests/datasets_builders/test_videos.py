@@ -93,10 +93,12 @@ def test_all_bad_videos_are_named_and_nothing_is_decoded_twice(tmp_path, fresh_c
     source = making.video_folder(tmp_path / "raw", takes=3)
     write(source / "down/8.avi", "not a video")
     write(source / "down/9.mp4", "")
-    with pytest.raises(UserError, match=r"(?s)8\.avi.*9\.mp4"):
+    odd = video(source / "down/7.avi", numbered_frames(2), "mpeg4", "yuv420p")
+    odd.write_bytes(odd.read_bytes().replace(b"FMP4", b"ZZZZ"))
+    with pytest.raises(UserError, match=r"(?s)7\.avi[^\n]*no decoder for its codec.*8\.avi.*9\.mp4"):
         build("folder", source=source, out=tmp_path / "ds", **QUICK)
     assert not (tmp_path / "ds").exists()
-    for path in (source / "down/8.avi", source / "down/9.mp4"):
+    for path in (odd, source / "down/8.avi", source / "down/9.mp4"):
         path.unlink()
     first = build("folder", source=shutil.move(source, tmp_path / "moved"), out=tmp_path / "ds", **QUICK)
     assert "0 videos to decode, 6 in the cache" in capsys.readouterr().err
