@@ -1,6 +1,7 @@
 """What the tables of a report hold."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
@@ -24,18 +25,16 @@ def mean_and_std(values: Sequence[float]) -> str:
 
 
 def overview_table(boards: Sequence[Board]) -> Table:
-    """Methods in the order of their mean place, so that a dataset with a wide spread does not decide it."""
+    """Methods in the order of how many rows they outscore, so that a dataset with a wide spread does not decide it."""
     cells = [{row.method: mean_and_std(row.percentages()) for row in board.rows} for board in boards]
-    places: dict[str, list[float]] = {}
+    outscored = Counter[str]()
     for column in cells:
-        for place, method in enumerate(column):
-            places.setdefault(method, []).append((place + 0.5) / len(column))
-    methods = sorted(places, key=lambda method: (-len(places[method]), fmean(places[method])))
+        outscored.update({method: below for below, method in enumerate(reversed(column))})
     is_one_protocol = len({board.first.protocol for board in boards}) == 1
     return Table(
         f"Test accuracy (%), mean ± std over seeds{f', {boards[0].first.protocol} protocol' * is_one_protocol}.",
         ["Method", *(board.dataset if is_one_protocol else board.title for board in boards)],
-        [[method, *(column.get(method, "–") for column in cells)] for method in methods],
+        [[method, *(column.get(method, "–") for column in cells)] for method, _ in outscored.most_common()],
     )
 
 

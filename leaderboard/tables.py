@@ -31,13 +31,14 @@ _LATEX = {
 # pdfLaTeX's default fonts can put these on a letter: grave, acute, circumflex, tilde, umlaut, ring, caron, cedilla.
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 # LaTeX makes \@nodocument mean \relax once a document has begun.
-_LATEX_OPENING = r"""% Compile this file as it is, or input it into a paper that uses the booktabs package.
+_LATEX_OPENING = r"""% Compile this file as it is, or input it into a paper that uses booktabs and graphicx.
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\poolbenchbreak{}\def\poolbenchend{}
 \else
-  \documentclass{article}\usepackage{booktabs}\addtolength\textwidth{6cm}\addtolength\oddsidemargin{-3cm}
+  \documentclass{article}\usepackage{booktabs,graphicx}\addtolength\textwidth{6cm}\addtolength\oddsidemargin{-3cm}
   \def\poolbenchbreak{\clearpage}\def\poolbenchend{\end{document}}\begin{document}\sloppy
 \fi"""
+_SHRINK_TO_FIT = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
 @dataclass
@@ -58,9 +59,9 @@ class Table:
         titles = [box if len(cell) > 16 else latex(cell) for cell, box in zip(self.header, wrapped, strict=True)]
         header, *rows = [" & ".join(row) + r" \\" for row in (titles, *(map(latex, row) for row in self.rows))]
         caption = latex(" ".join([self.caption, *self.notes]))
-        opening = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{caption}}}"]
+        opening = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{caption}}}", r"\sbox0{%"]
         grid = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
-        return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+        return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}}%", _SHRINK_TO_FIT, r"\end{table}"])
 
     def _grid(self, escape: Callable[[str], str], style: str) -> str:
         header, *rows = [list(map(escape, row)) for row in (self.header, *self.rows)]

@@ -15,9 +15,11 @@ from markdown_it import MarkdownIt
 from sklearn.metrics import confusion_matrix
 
 import leaderboard
+from leaderboard.board_tables import overview_table
 from leaderboard.loading import load_boards
 from leaderboard.records import RECORD_PATTERN, Record, read, save
 from leaderboard.site import rerun_commands
+from leaderboard.tables import Table, latex_document
 from tests.making import poolbench, write
 
 NAMES = [
@@ -123,7 +125,7 @@ def test_latex_compiles_alone_and_inside_a_paper_with_its_bibliography(report, t
     body = r"\input{summary}After.\nocite{*}\bibliographystyle{plain}\bibliography{references}"
     write(
         tmp_path / "paper.tex",
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}" + body + r"\end{document}",
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + body + r"\end{document}",
     )
     latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode"]
     for command in ([*latex, "summary"], [*latex, "paper"], ["bibtex", "paper"], [*latex, "paper"]):
@@ -132,6 +134,18 @@ def test_latex_compiles_alone_and_inside_a_paper_with_its_bibliography(report, t
     assert (
         "Laptev" in (cited := (tmp_path / "paper.bbl").read_text()) and r"100\%" in cited and "Krestenitis" not in cited
     )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_wide_latex_table_stays_on_the_page(tmp_path):
+    write(tmp_path / "wide.tex", latex_document([("", [Table("Wide", ["Descriptors (s)"] * 20, [["1.00"] * 20])])]))
+    printed = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "wide"], cwd=tmp_path, errors="replace")
+    assert "Overfull" not in printed
+
+
+def test_running_on_one_more_dataset_does_not_lift_a_weak_method():
+    order = [row[0] for row in overview_table(load_boards(None, published=True, bootstrap=False)).rows]
+    assert order.index("gru") < order.index("segments") < order.index("vlad")
 
 
 def test_the_rerun_commands_give_the_same_row(results, clips, tmp_path):
