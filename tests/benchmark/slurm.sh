@@ -32,7 +32,7 @@ PartitionName=main Nodes=$host Default=YES State=UP
 CONF
 head -c 128 /dev/urandom > "$folder/munge.key"
 chmod 600 "$folder/munge.key"
-trap 'kill $daemons' EXIT
+trap 'kill $daemons || true; wait' EXIT # They write to FOLDER as they stop, so it must outlast them.
 trap exit TERM INT
 munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
     --pid-file="$folder/munged.pid" --seed-file="$folder/munged.seed" &
