@@ -202,11 +202,16 @@ def test_the_site_sorts_filters_and_fits_its_window(report, browser, width):
     assert set(shown()[-3:]) == {"ends", "segments", "segments:parts=3"}
     find("input")[0].send_keys("SEGM, mean")
     assert sorted(shown()) == ["mean", "segments", "segments:parts=3"]
-    find("tr[data-name=mean] a")[0].click()
-    assert (
-        "poolbench run dataset2 --method mean --protocol standard:epochs=12 --seeds 3"
-        in find("details[open] pre")[0].text
-    )
+    for _ in range(2):  # The second click leaves the address as it is.
+        find("tr[data-name=mean] a")[0].click()
+        [command] = find("details[open] pre")
+        assert "poolbench run dataset2 --method mean --protocol standard:epochs=12 --seeds 3" in command.text
+        find("details[open] summary")[0].click()
+        browser.execute_script("scrollTo(0, 0)")  # The driver's own scrolling would leave the link under the filter.
+    address = browser.current_url
+    browser.get("about:blank")
+    browser.get(address)
+    assert [panel.get_attribute("data-name") for panel in find("details[open]")] == ["mean"]
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
     assert browser.execute_script("return [...document.images].every(image => image.naturalWidth > 0)")
     assert not browser.execute_script("return performance.getEntriesByType('resource').length") and not browser.get_log(
