@@ -63,22 +63,26 @@ def count_frames(source: VideoSource, at_most: int | None) -> Iterator[int]:
 
 
 def read_frames(
-    source: VideoSource, wanted: Sequence[int], resize: Resize, decoder: str
+    source: VideoSource, wanted: Sequence[int], resize: Resize, decoder: str, ends: Sequence[int] = ()
 ) -> Iterator[np.ndarray | None]:
     """The wanted frames, in rising order, as RGB. None is a sign of life while others are skipped.
 
-    Frames are read in sequence, because seeking returns wrong ones in both libraries.
+    Frames are read in sequence, because seeking returns wrong ones in both libraries. With `ends`, the last frames of
+    windows, the video may stop anywhere, and a frame is given only once the next of those has decoded too.
     """
-    keep, index, shape = set(wanted), -1, None
+    keep, index, shape, waiting = set(wanted), -1, None, []
     with _named_failures():
-        for index, frame in enumerate(islice(_frames(source, decoder), max(keep) + 1)):
+        for index, frame in enumerate(islice(_frames(source, decoder), max(ends or keep) + 1)):
             if index in keep:
                 picture = resize(frame())
                 shape = shape or picture.shape
-                yield picture if picture.shape == shape else Resize(size=(shape[0], shape[1]))(picture)
+                waiting.append(picture if picture.shape == shape else Resize(size=(shape[0], shape[1]))(picture))
+            if waiting and (not ends or index in ends):
+                yield from waiting
+                waiting.clear()
             elif index % _HEARTBEAT == 0:
                 yield None
-    if index < max(keep):
+    if not ends and index < max(keep):
         raise Undecodable(f"{decoder} stopped after {index + 1} frames, short of frame {max(keep)}")
 
 

@@ -32,8 +32,8 @@ class Video:
     def count(self, at_most: int | None = None) -> int:
         return max(self.worker.stream(count_frames, self.source, at_most, timeout=limits.DECODER_SILENCE_SECONDS))
 
-    def read(self, wanted: Sequence[int], resize: Resize) -> Iterator[np.ndarray]:
-        arguments = self.source, wanted, resize, self.decoder
+    def read(self, wanted: Sequence[int], resize: Resize, ends: Sequence[int] = ()) -> Iterator[np.ndarray]:
+        arguments = self.source, wanted, resize, self.decoder, ends
         frames = self.worker.stream(read_frames, *arguments, timeout=limits.DECODER_SILENCE_SECONDS)
         return (frame for frame in frames if frame is not None)
 

@@ -24,9 +24,14 @@ class Sampling:
         require(self.count >= 1, f"The number of frames or steps must be at least 1, not {self.count}.")
 
     @property
+    def window_ends(self) -> range:
+        """The last frame of each window, if there are windows."""
+        return range(WINDOW - 1, WINDOW + STRIDE * (self.count - 1), STRIDE) if self.kind == "windows" else range(0)
+
+    @property
     def frames_needed(self) -> int | None:
         """Frames after this many play no part."""
-        return WINDOW + STRIDE * (self.count - 1) if self.kind == "windows" else None
+        return self.window_ends[-1] + 1 if self.window_ends else None
 
     def rows(self, length: int) -> np.ndarray:
         """The rows to keep of a sequence that already has one row for each frame or window."""

@@ -1,9 +1,9 @@
 """Feed sampled frames, or windows of frames, to a network."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class StepJob:
             getattr(extractor, "size", None), getattr(extractor, "short_side", None), getattr(extractor, "crop", False)
         )
         # A few frames keep a CPU's activations in its cache. A GPU wants many.
-        self.batch_size = max(1, (4 if self.device.type == "cpu" else 64) // self.window)
+        self.batch_size = max(1, (8 if self.device.type == "cpu" else 64) // self.window)
         self.cache_key = {
             "extractor": recipe,
             "sampling": asdict(sampling) | {"looped": None},
@@ -65,12 +65,21 @@ class StepJob:
             yield features.numpy()
 
     def _steps(self, video: Video) -> Iterator[np.ndarray]:
+        """Whole windows need no count of the frames, and so only one pass. decord would trust the file's header."""
+        most = self.sampling.frames_needed
+        if most and video.decoder == "pyav":
+            steps = self._read(video, most, self.sampling.window_ends)
+            if (first := next(steps, None)) is not None:
+                return chain([first], steps)
+        return self._read(video, video.count(most))
+
+    def _read(self, video: Video, length: int, ends: Sequence[int] = ()) -> Iterator[np.ndarray]:
         """Each step's frames, holding no frame past its last use."""
-        steps = self.sampling.frames(video.count(self.sampling.frames_needed), self.window).tolist()
+        steps = self.sampling.frames(length, self.window).tolist()
         uses = Counter(index for step in steps for index in step)
         wanted, held, done = sorted(uses), {}, 0
-        for index, frame in zip(wanted, video.read(wanted, self.resize), strict=True):
-            held[index] = frame
+        for place, frame in enumerate(video.read(wanted, self.resize, ends)):
+            held[index := wanted[place]] = frame
             while done < len(steps) and max(steps[done]) <= index:
                 yield np.stack([held[index] for index in steps[done]])
                 uses.subtract(steps[done])

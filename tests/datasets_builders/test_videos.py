@@ -17,6 +17,7 @@ from datasets_builders import UserError, build, extraction, limits, load
 from datasets_builders.decoding import Resize, count_frames, read_frames
 from datasets_builders.extractors.registry import open_extractor
 from datasets_builders.extractors.resnext3d import ResNeXt3D
+from datasets_builders.extractors.steps import StepJob
 from datasets_builders.hardware import choose_precision
 from datasets_builders.reading import BuiltDataset
 from datasets_builders.sampling import Sampling
@@ -77,6 +78,22 @@ def test_decoders_return_the_frames_that_were_asked_for(tmp_path, decoder):
         pytest.skip("decord has no wheel for this platform")
     frames = extraction.Video(path, decoder, worker := extraction.Worker()).read([0, 33, 64, 119], Resize())
     assert [frame[0, 0, 0] for frame in frames] == [0, 33, 64, 119]
+    worker.close()
+
+
+@pytest.mark.parametrize("window", [1, 2, 16])
+def test_only_whole_windows_become_steps(tmp_path, window):
+    class FrameNumbers:
+        def __call__(self, frames):
+            return frames[..., 0, 0, 0].reshape(len(frames), -1)
+
+    FrameNumbers.window, worker = window, extraction.Worker()
+    job, inside = StepJob(FrameNumbers(), {}, Sampling("windows", 3), "cpu", "float32"), {1: [8], 2: [4, 12]}
+    for length in (1, 9, 15, 16, 21, 27, 28, 39, 40, 70):
+        path = video(tmp_path / f"{length}.avi", numbered_frames(length))
+        starts = [start for start in (0, 12, 24) if start + 16 <= length] or [0]
+        expected = [[(start + offset) % length for offset in inside.get(window, range(16))] for start in starts]
+        assert np.concatenate(list(job(extraction.Video(path, "pyav", worker)))).tolist() == expected
     worker.close()
 
 
