@@ -6,6 +6,9 @@ from torch import Tensor
 from baselines.recurrence import GatedRecurrence, sigmoid_gradient
 from benchmark.contract import mean_weights, product
 
+# d / sum(d) is the softmax of log(d).
+normalisation_gradient = torch.ops.aten._softmax_backward_data.default
+
 
 class ReBoF(GatedRecurrence):
     """Recurrent bag of features: a gated histogram of memberships, averaged over time.
@@ -36,7 +39,8 @@ class _Scan(torch.autograd.Function):
     """Equations 8 to 13. Products take operands of the projection's type, and the state keeps the readout's.
 
     Padding needs no mask: it comes last, and its readout weights are zero. The backward pass is written out so
-    that each recurrent matrix gets its gradient from one large product instead of one small one a step.
+    that each recurrent matrix gets its gradient from one large product instead of one small one a step. It keeps
+    little for each step, since working a membership out again is quicker than fetching it from memory.
     """
 
     @staticmethod
@@ -46,16 +50,17 @@ class _Scan(torch.autograd.Function):
         output = torch.zeros_like(state)
         operands = projected.new_empty(2, time, batch, size)
         to_gates, to_codewords = recurrent.split(2 * size)
+        steps = zip(*projected.split(2 * size, 2), readout, *operands, strict=True)
         ctx.steps = []
-        for step, weight, previous, gated in zip(projected, readout, *operands, strict=True):
-            gates = product(previous.copy_(state), to_gates).add_(step[:, : 2 * size]).to(state.dtype).sigmoid_()
-            reset, update = gates.split(size, 1)
-            logits = product(gated.copy_(reset * state), to_codewords).add_(step[:, 2 * size :]).to(state.dtype)
-            similarity = similarities(logits)
-            membership = similarity * similarity.sum(1, keepdim=True).reciprocal_()
-            ctx.steps.append((state, reset, update, similarity, membership))
-            state = state.lerp(membership, update)
-            output.addcmul_(state, weight)
+        for gate_inputs, codeword_inputs, weight, previous, gated in steps:
+            gates = product(previous.copy_(state), to_gates, gate_inputs).to(state.dtype).sigmoid_()
+            reset, update = gates.chunk(2, 1)
+            similarity = similarities(
+                product(gated.copy_(reset * state), to_codewords, codeword_inputs).to(state.dtype)
+            )
+            scale = similarity.sum(1, keepdim=True).reciprocal_()
+            ctx.steps.append((reset, update, similarity, scale))
+            output.addcmul_(state.lerp_(similarity * scale, update), weight)
         ctx.save_for_backward(operands, recurrent, readout)
         return output
 
@@ -67,18 +72,17 @@ class _Scan(torch.autograd.Function):
         to_projected = operands.new_empty(time, batch, 3 * size)
         to_state = torch.zeros_like(to_output)
         for index in reversed(range(time)):
-            state, reset, update, similarity, membership = ctx.steps[index]
-            to_step = to_projected[index]
-            to_state.addcmul_(to_output, readout[index])
-            to_membership = to_state * update
-            to_step[:, size : 2 * size] = sigmoid_gradient((membership - state).mul_(to_state), update)
-            to_state -= to_membership
-            to_logits = to_membership.mul_(membership)
-            to_logits.addcmul_(membership, to_logits.sum(1, keepdim=True), value=-1)
-            to_step[:, 2 * size :] = to_logits.addcmul_(to_logits, similarity, value=-1)
-            to_gated = product(to_step[:, 2 * size :], from_codewords).to(state.dtype)
-            to_state.addcmul_(to_gated, reset)
-            to_step[:, :size] = sigmoid_gradient(to_gated.mul_(state), reset)
-            to_state += product(to_step[:, : 2 * size], from_gates).to(state.dtype)
+            reset, update, similarity, scale = ctx.steps[index]
+            state, membership = operands[0, index].to(scale.dtype), similarity * scale
+            to_reset, to_update, to_codewords = to_projected[index].chunk(3, 1)
+            to_membership = to_state.addcmul_(to_output, readout[index]) * update
+            to_logits = normalisation_gradient(to_membership, membership, 1, scale.dtype)
+            to_codewords.copy_(to_logits.addcmul_(to_logits, similarity, value=-1))
+            to_update.copy_(sigmoid_gradient(membership.sub_(state).mul_(to_state), update))
+            to_gated = product(to_codewords, from_codewords).to(scale.dtype)
+            to_state.sub_(to_membership).addcmul_(to_gated, reset)
+            to_reset.copy_(sigmoid_gradient(to_gated.mul_(state), reset))
+            if index:  # The first state is a constant.
+                to_state += product(to_projected[index, :, : 2 * size], from_gates).to(scale.dtype)
         parts = zip(to_projected.flatten(0, 1).split(2 * size, 1), operands.flatten(1, 2), strict=True)
         return to_projected, torch.cat([product(gradient.T, operand.T) for gradient, operand in parts]), None

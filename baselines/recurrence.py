@@ -13,6 +13,8 @@ def glorot_stack(count: int, size: int, in_dim: int) -> Tensor:
 class GatedRecurrence(Stepwise):
     """Input matrices, applied to all steps in one product, and as many recurrent ones."""
 
+    takes_operands = True
+
     def __init__(self, in_dim: int, size: int, matrices: int = 3) -> None:
         super().__init__()
         self.out_dim = size

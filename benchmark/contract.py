@@ -40,6 +40,9 @@ class Stepwise(nn.Module):
 
     Joins and looping repeat steps, so the harness calls `embed_steps` once for each distinct step of a batch.
     Any module with these two methods gets the same treatment. This class only saves writing `forward`.
+
+    If `embed_steps` only ever multiplies its input by matrices, set `takes_operands = True`. The steps then come
+    already rounded to the run's precision, instead of in float32.
     """
 
     def embed_steps(self, steps: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmark.front_ends import ImageCNN, OverSpace, everywhere
+from benchmark.products import operand_type
 from benchmark.protocols import Recipe
 from benchmark.registry import Method, resolve
 from benchmark.sequences import Steps
@@ -88,7 +89,9 @@ class Model(nn.Module):
 
     def embed(self, steps: Steps, rows: np.ndarray) -> Tensor:
         # oneDNN compiles a kernel for each new shape, so the number of rows is rounded up.
-        x = steps.take(np.resize(rows, len(rows) + -len(rows) % 32))
+        rows = np.resize(rows, len(rows) + -len(rows) % 16)
+        only_multiplies = self.front_end is None and getattr(self.pooler, "takes_operands", False)
+        x = steps.take(rows, operand_type(torch.empty(0, device=steps.device)) if only_multiplies else torch.float32)
         x = x if self.front_end is None else self.front_end(x)
         return self.pooler.embed_steps(x) if self.is_fast else x
 

@@ -10,11 +10,12 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_ava
 _WORTH_THE_CALL = 2**20
 
 
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.T` for matrices of one type, without gradients."""
+def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
+    """`a @ b.T + plus` for matrices of one type, without gradients."""
     if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * len(b) >= _WORTH_THE_CALL:
-        return torch.ops.mkldnn._linear_pointwise(a.detach(), b.detach(), None, "none", [], "")
-    return torch.mm(a, b.T)
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(a.detach(), b.detach(), None, "none", [], "")
+        return result if plus is None else result.add_(plus)
+    return torch.mm(a, b.T) if plus is None else torch.addmm(plus, a, b.T)
 
 
 def operand_type(x: Tensor) -> torch.dtype:

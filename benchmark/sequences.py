@@ -72,13 +72,16 @@ class Steps:
         self.moments = moments and Moments(*(value.to(device) for value in moments))
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else _RESIDENT_BYTES
         self.resident = self.convert(self._source) if 4 * array.size <= room else None
+        self._rounded: dict[torch.dtype, Tensor] = {}
 
-    def take(self, rows: np.ndarray) -> Tensor:
+    def take(self, rows: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
         index = torch.from_numpy(rows.reshape(-1))
         if self.resident is None:
-            taken = self.convert(self._source.index_select(0, index))
+            taken = self.convert(self._source.index_select(0, index)).to(dtype)
         else:
-            taken = self.resident.index_select(0, index.to(self.device))
+            if dtype not in self._rounded:
+                self._rounded[dtype] = self.resident.to(dtype)
+            taken = self._rounded[dtype].index_select(0, index.to(self.device))
         return taken.view(*rows.shape, *self.shape)
 
     def convert(self, values: Tensor) -> Tensor:

@@ -68,7 +68,7 @@ def our_step(method, precision, shape):
     pool = trainer.pooling(examples)
 
     def step():
-        chosen = random.permutation(len(examples))[:BATCH]
+        chosen = random.choice(len(examples), BATCH, replace=False)
         trainer.update(partial(pool, chosen), examples.labels[chosen])
 
     return step
@@ -76,7 +76,7 @@ def our_step(method, precision, shape):
 
 def contest(script, work, method, rivals, precision, shape=None):
     theirs = {name: lambda s=settings: list(script.stream(plain_step, *s, shape)) for name, settings in rivals.items()}
-    seconds = race(theirs | {"poolbench": our_step(method, precision, shape)}, rounds=3 if shape else 7)
+    seconds = race(theirs | {"poolbench": our_step(method, precision, shape)}, rounds=3 if shape else 25)
     rows = examples_of(shape)[1].padded(np.random.default_rng(0).permutation(len(examples_of(shape)[1]))[:BATCH])[0]
     count = operations(method, len(np.unique(rows)), rows.size, *(shape[::2] if shape else ()))
     return compare(f"{work}, {precision}", seconds, operations=count, precision=precision)

@@ -113,9 +113,24 @@ def test_rebof_has_the_papers_number_of_parameters():
 
 
 def test_the_large_product_route_matches_torch():
-    from benchmark.contract import linear
+    from benchmark.contract import linear, product
 
     x, weight = torch.randn(4, 40, 128, requires_grad=True), torch.randn(96, 128, requires_grad=True)
     outputs = linear(x, weight), x @ weight.T
     found, expected = ([y, *torch.autograd.grad(y.sin().sum(), (x, weight))] for y in outputs)
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
+    a, b, plus = torch.randn(160, 128), weight.detach(), torch.randn(160, 200)[:, :96]
+    torch.testing.assert_close(product(a, b, plus), a @ b.T + plus, rtol=1e-3, atol=1e-3)
+
+
+def test_rebof_in_bfloat16_follows_its_float64_gradients():
+    torch.manual_seed(0)
+    pooler, x, direction = resolve("rebof:codewords=64")[0].create(32), torch.randn(8, 32, 32), torch.randn(8, 64)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = pooler(x, torch.ones(8, 32, dtype=torch.bool))
+    inputs, recurrent = (matrices.double().chunk(3) for matrices in pooler.parameters())
+    theirs = torch.stack([poolers.rebof(steps, inputs, recurrent) for steps in x.double()])
+    found, expected = (torch.autograd.grad((y * direction).sum(), [*pooler.parameters()]) for y in (ours, theirs))
+    for stack, exact_stack in zip(found, expected, strict=True):
+        for matrix, exact in zip(stack.chunk(3), exact_stack.chunk(3), strict=True):
+            assert (matrix - exact).norm() < 0.02 * exact.norm()

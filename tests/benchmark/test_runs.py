@@ -9,6 +9,7 @@ from torch import nn
 import benchmark
 import leaderboard
 from benchmark import training
+from benchmark.environment import arithmetic
 from benchmark.folds import as_sequences, split_validation
 from benchmark.model import Model
 from benchmark.protocols import Recipe, parse_protocol
@@ -129,6 +130,22 @@ def test_moments_come_from_the_given_rows():
     array, rows = (1e4 + making.values(0, 50, 3, 4)).astype("f"), np.arange(0, 50, 2)
     taken = Steps(array, CPU, measure_moments(array, rows)).take(rows).flatten(0, 1)
     assert taken.mean(0).abs().max() < 1e-2 and taken.var(0, correction=0).mean() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("room", [0, 2**20])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_steps_that_come_rounded_change_no_bit(monkeypatch, precision, room):
+    monkeypatch.setattr("benchmark.sequences._RESIDENT_BYTES", room)
+    array, rows = making.values(0, 30, 8).astype("f"), np.arange(40).reshape(4, 10) % 30
+    steps, pooler = Steps(array, CPU, measure_moments(array, np.arange(30))), resolve("gru:units=4")[0].create(8)
+    embed, given, found = pooler.embed_steps, [], []
+    pooler.embed_steps = lambda x: given.append(x.dtype) or embed(x)
+    for pooler.takes_operands in (True, False):
+        with arithmetic(CPU, precision):
+            pooled = Model(None, pooler, 2).pool(steps, rows, rows >= 0)
+        found.append([pooled, *torch.autograd.grad(pooled.sum(), pooler.inputs)])
+    assert given == [getattr(torch, precision), torch.float32]
+    torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
 def test_a_random_pooler_without_parameters_is_not_pooled_once(clips, tmp_path):
