@@ -2,21 +2,25 @@
 
     python -m perf.extraction UCF-101 [VIDEOS]
 
-Both sides start with the model loaded. Ours also pays for starting its decoders and writing its cache.
+Both sides start with the model loaded and one video behind them. Ours also pays for starting its decoders and writing
+its cache.
 """
 
+import math
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import decord
 import timm
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from datasets_builders.extraction import extract
+from datasets_builders.extractors.cpu_layers import Conv
 from datasets_builders.extractors.registry import open_extractor
+from datasets_builders.extractors.tiles import TiledConv
 from datasets_builders.features import DEFAULT_EXTRACTOR
 from datasets_builders.hardware import choose_precision, count_workers, keep_freed_memory
 from datasets_builders.sampling import Sampling
@@ -43,15 +47,28 @@ def plain(paths):
             yield MODELS["plain"](torch.from_numpy(frames).permute(0, 3, 1, 2).contiguous() / 127.5 - 1).numpy()
 
 
-def ours(paths, precision):
-    job, _ = open_extractor(DEFAULT_EXTRACTOR, Sampling("windows", 16), "cpu", precision)
+def ours(job, paths):
+    with TemporaryDirectory() as os.environ["POOLBENCH_CACHE"]:
+        entries = extract(job, {str(path): path for path in paths}, {}, decoder="pyav", workers=CORES, quiet=True)
+    assert len(entries) == len(paths)
 
-    def run():
-        with TemporaryDirectory() as os.environ["POOLBENCH_CACHE"]:
-            entries = extract(job, {str(path): path for path in paths}, {}, decoder="pyav", workers=CORES, quiet=True)
-        assert len(entries) == len(paths)
 
-    return run
+def operations(job):
+    """Those of one frame's products. A convolution in the frequency domain counts only the ones that it makes."""
+    counts = []
+
+    def count(conv, inputs, output):
+        places, weights = output.shape[2:], conv.kernels.numel()
+        if isinstance(method := conv._methods[inputs[0].shape[2:]], TiledConv):
+            places = [math.ceil(length / side) for length, side in zip(places, method.layer.tile_size, strict=True)]
+            weights = method.layer.mixes.shape[1] * method.inputs * method.outputs
+        counts.append(2 * math.prod(places) * weights)
+
+    for module in job.extractor.model.modules():
+        if isinstance(module, Conv):
+            module.register_forward_hook(count)
+    job.extractor(torch.zeros(1, 299, 299, 3, dtype=torch.uint8))
+    return sum(counts)
 
 
 if __name__ == "__main__":
@@ -63,11 +80,14 @@ if __name__ == "__main__":
     list(script.stream(plain, videos[:1]))
     torch.set_num_threads(1)
     keep_freed_memory()
-    precisions = list(dict.fromkeys([choose_precision("auto", "cpu"), "float32"]))
-    rivals = {f"poolbench {precision}": ours(videos, precision) for precision in precisions}
+    precisions = dict.fromkeys([choose_precision("auto", "cpu"), "float32"])
+    jobs = {p: open_extractor(DEFAULT_EXTRACTOR, Sampling("windows", 16), "cpu", p)[0] for p in precisions}
+    for job in jobs.values():
+        ours(job, videos[:1])
+    rivals = {f"poolbench {precision}": partial(ours, job, videos) for precision, job in jobs.items()}
     seconds = race(rivals | {"decord and eager timm, float32": lambda: list(script.stream(plain, videos))}, 2, False)
-    work = f"{len(videos)} videos to features, {CORES} cores"
-    with FlopCounterMode(display=False) as counter:
-        timm.create_model(DEFAULT_EXTRACTOR, num_classes=0).eval()(torch.zeros(1, 3, 299, 299))
-    operations = counter.get_total_flops() * sum(len(wanted_frames(decord.VideoReader(str(path)))) for path in videos)
-    show([row for p in precisions for row in compare(f"{work}, {p}", seconds, f"poolbench {p}", operations, p, CORES)])
+    work, rows = f"{len(videos)} videos to features, {CORES} cores", []
+    frames = sum(len(wanted_frames(decord.VideoReader(str(path)))) for path in videos)
+    for p, job in jobs.items():
+        rows += compare(f"{work}, {p}", seconds, f"poolbench {p}", frames * operations(job), p, CORES)
+    show(rows)

@@ -1,6 +1,6 @@
 """One training step on one core: on Complex UCF's shapes, and then on others, with ragged batches.
 
-On a CPU with bfloat16 instructions, ONEDNN_MAX_CPU_ISA=AVX2 shows what a CPU without them gets.
+On a CPU with bfloat16 instructions, docs/speed.md gives the settings that show what a CPU without them gets.
 """
 
 from functools import cache, partial

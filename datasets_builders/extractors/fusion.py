@@ -90,7 +90,7 @@ def _rewrite_pooling(model: fx.GraphModule) -> None:
                     replace(node, ReLUMaxPool(size, stride), node.args[0])
                     rectified.add(node)
             case F.max_pool2d, {"stride": int(stride), "padding": 0, "dilation": 1, "ceil_mode": False}, _:
-                if isinstance(size := node.args[1], int) and is_rectified(node.args[0]):
+                if isinstance(size := node.args[-1], int) and is_rectified(node.args[0]):
                     replace(node, ReLUMaxPool(size, stride), node.args[0])
                     rectified.add(node)
             case F.avg_pool2d, {"kernel_size": 3, "stride": 1, "padding": 1}, [user] if len(node.kwargs) == 3:

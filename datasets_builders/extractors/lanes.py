@@ -5,14 +5,14 @@ An array of uint16 stands for bfloat16. `at` counts elements from the start of a
 
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-CPU_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
+# What Numba compiles for. NUMBA_CPU_NAME=generic sets it to nothing.
+CPU_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 # Two registers to a vector, and as many vectors of sums as leave room for the operands.
 LANES, ROWS = (32, 8) if "+avx512f" in CPU_FEATURES else (16, 6)
 
