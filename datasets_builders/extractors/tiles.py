@@ -20,7 +20,7 @@ Matrices = tuple[np.ndarray, np.ndarray]
 # Nothing here allocates, and counting references to the arrays would slow the inner loops.
 _compiled = partial(njit, error_model="numpy", _nrt=False)
 _inlined = _compiled(forceinline=True)
-_TILES_AT_ONCE = 48
+_TILES_AT_ONCE = 48  # A multiple of either ROWS, since `_mix` reads and writes whole groups of that many.
 
 
 def supports(dtype: torch.dtype, outputs: int, inputs: int) -> bool:
@@ -136,10 +136,8 @@ def _mix(spectra: np.ndarray, tiles: int, mixes: np.ndarray, block: int, product
         weights = (block * frequencies + frequency) * depth * LANES
         ahead = weights + depth * LANES  # The next frequency's weights arrive while these are in use.
         for tile in range(0, tiles, ROWS):
-            sums, start = (
-                (zero, zero, zero, zero, zero, zero, zero, zero)[:ROWS],
-                (frequency * capacity + tile) * inputs,
-            )
+            sums = (zero, zero, zero, zero, zero, zero, zero, zero)[:ROWS]
+            start = (frequency * capacity + tile) * inputs
             for index in range(depth):
                 prefetch(mixes, ahead := ahead + pace)
                 sums = add_scaled(sums, spectra, start + pair * index, inputs, load(mixes, weights + index * LANES))
@@ -175,11 +173,11 @@ def _transform(
     else:
         middle_line, zero = len(across) * LANES, load(middle, 0)
         for column in range(columns[0], columns[1]):
-            ends = (start + column * pixel, line), ((1 + column) * LANES, middle_line)
-            _combine(down, source, ends[0], rows, middle, ends[1], size[0], zero, None)
+            of_source, of_middle = (start + column * pixel, line), ((1 + column) * LANES, middle_line)
+            _combine(down, source, of_source, rows, middle, of_middle, size[0], zero, None)
         for row in range(size[0]):
-            ends = (LANES + row * middle_line, LANES), (at + row * target_line, target_pixel)
-            _combine(across, middle, ends[0], columns, target, ends[1], size[1], shift, floor)
+            of_middle, of_target = (LANES + row * middle_line, LANES), (at + row * target_line, target_pixel)
+            _combine(across, middle, of_middle, columns, target, of_target, size[1], shift, floor)
 
 
 @_inlined
