@@ -1,12 +1,15 @@
 """Tasks as Slurm job arrays, through submitit. The cache and every folder that a task uses must be shared."""
 
+import os
 import pickle
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
 
@@ -20,6 +23,17 @@ from datasets_builders.workers import ONE_THREAD, WorkerLost
 
 T = TypeVar("T")
 _ARRAY_SIZE = 1000  # Slurm's default limit is 1,001.
+_ENDS = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
 
 
 class Slurm:
@@ -60,9 +74,10 @@ class Slurm:
 
     def run(self, function: Callable[[T], Iterable[Any]], tasks: Sequence[T], watch: Watch) -> Iterator[Outcome]:
         import submitit
-        from submitit.core.utils import FailedJobError, UncompletedJobError
+        from submitit.core.utils import FailedJobError
 
-        folder, waiting, keep_logs = mkdtemp(prefix="job-", dir=cache_folder("slurm")), dict[int, Any](), False
+        folder = Path(mkdtemp(prefix="job-", dir=cache_folder("slurm")))
+        waiting, keep_logs = dict[int, Any](), False
         executor = submitit.SlurmExecutor(folder, max_num_timeout=100)
         executor.update_parameters(**self.settings)
         try:
@@ -72,25 +87,58 @@ class Slurm:
                     waiting |= dict(enumerate(executor.submit_array(calls), start))
                 except FailedJobError as error:
                     raise UserError(f"Slurm refused the jobs: {str(error).strip().splitlines()[0]}") from None
-            while waiting:
-                time.sleep(1)
-                for index in [index for index, job in waiting.items() if job.done()]:
-                    job = waiting.pop(index)
-                    try:
-                        items, failure = job.result()
-                    except UncompletedJobError:
-                        items, keep_logs = [], True
-                        failure = WorkerLost(f"its Slurm job {job.job_id} ended as {job.state}; see {job.paths.stderr}")
-                    if isinstance(failure, OSError):
-                        raise failure
-                    for item in items:
-                        watch(index, item)
-                    yield index, failure
+            for index, end in _as_they_end(dict(waiting), folder):
+                job = waiting.pop(index)
+                try:
+                    items, failure = ([], None) if end else job.result()
+                except FailedJobError:
+                    end = "FAILED"
+                if end:
+                    items, keep_logs = [], True
+                    failure = WorkerLost(f"its Slurm job {job.job_id} ended as {end}; see {job.paths.stderr}")
+                if isinstance(failure, OSError):
+                    raise failure
+                for item in items:
+                    watch(index, item)
+                yield index, failure
         finally:
             for job in waiting.values():
                 job.cancel(check=False)
             if not keep_logs:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _as_they_end(jobs: dict[int, Any], folder: Path) -> Iterator[tuple[int, str | None]]:
+    """Each job's index, with its last state if it left no result.
+
+    submitit's `done` asks sacct, which needs a database that small clusters lack, and takes suspension for an end.
+    """
+    started = asked = time.monotonic()
+    ended: dict[str, str] = {}
+    while jobs:
+        time.sleep(1)
+        lost = {}
+        if (now := time.monotonic()) - asked >= min(30, (now - started) / 20):  # The controller serves everyone.
+            earlier, ended, asked = ended, _ended([job.job_id for job in jobs.values()]), now
+            lost = {job: state for job, state in ended.items() if job in earlier}  # Twice: a requeue may be under way.
+        written = {path.name for path in folder.iterdir()}  # Listing also refreshes NFS's view of the folder.
+        for index, job in list(jobs.items()):
+            has_result = job.paths.result_pickle.name in written
+            if has_result or job.job_id in lost:
+                del jobs[index]
+                yield index, None if has_result else lost[job.job_id]
+
+
+def _ended(jobs: Sequence[str]) -> dict[str, str]:
+    """The states of those that have ended. None has while the controller does not answer."""
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i %T"]
+    listing = subprocess.run(command, env=unfiltered, capture_output=True, text=True, check=False)
+    if listing.returncode:
+        return {}
+    states = dict(line.split() for line in listing.stdout.splitlines())
+    # Slurm drops a job from its queue some minutes after the end.
+    return {job: states.get(job, "UNKNOWN") for job in jobs if job not in states or states[job] in _ENDS}
 
 
 @dataclass

@@ -1,15 +1,15 @@
 #!/bin/sh
 # A one-node Slurm on loopback, from Debian's slurm-wlm and munge. Needs root. Everything it makes stays in FOLDER.
-# Usage: slurm.sh FOLDER PORT. It runs until it is terminated; clients need SLURM_CONF=FOLDER/slurm.conf.
+# Usage: slurm.sh FOLDER PORT PORT. The daemons go on after it returns; clients need SLURM_CONF=FOLDER/slurm.conf.
 set -eu
-folder=$1 port=$2 host=$(hostname -s)
+folder=$1 host=$(hostname -s)
 mkdir -p "$folder/state" "$folder/spool"
 export SLURM_CONF="$folder/slurm.conf"
 cat > "$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
-SlurmctldPort=$port
-SlurmdPort=$((port + 1))
+SlurmctldPort=$2
+SlurmdPort=$3
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 SlurmUser=root
 AuthType=auth/munge
@@ -32,14 +32,8 @@ PartitionName=main Nodes=$host Default=YES State=UP
 CONF
 head -c 128 /dev/urandom > "$folder/munge.key"
 chmod 600 "$folder/munge.key"
-trap 'kill $daemons || true; wait' EXIT # They write to FOLDER as they stop, so it must outlast them.
-trap exit TERM INT
 munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
     --pid-file="$folder/munged.pid" --seed-file="$folder/munged.seed" &
-daemons=$!
 until [ -S "$folder/munge.socket" ]; do sleep 0.1; done
 slurmctld -D &
-daemons="$daemons $!"
 slurmd -D -N "$host" &
-daemons="$daemons $!"
-wait
