@@ -87,8 +87,7 @@ class Slurm:
                     waiting |= dict(enumerate(executor.submit_array(calls), start))
                 except FailedJobError as error:
                     raise UserError(f"Slurm refused the jobs: {str(error).strip().splitlines()[0]}") from None
-            for index, end in _as_they_end(dict(waiting), folder):
-                job = waiting.pop(index)
+            for index, job, end in _pop_as_they_end(waiting, folder):
                 try:
                     items, failure = ([], None) if end else job.result()
                 except FailedJobError:
@@ -108,8 +107,8 @@ class Slurm:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _as_they_end(jobs: dict[int, Any], folder: Path) -> Iterator[tuple[int, str | None]]:
-    """Each job's index, with its last state if it left no result.
+def _pop_as_they_end(jobs: dict[int, Any], folder: Path) -> Iterator[tuple[int, Any, str | None]]:
+    """Each index and job, with the job's last state if it left no result.
 
     submitit's `done` asks sacct, which needs a database that small clusters lack, and takes suspension for an end.
     """
@@ -125,8 +124,7 @@ def _as_they_end(jobs: dict[int, Any], folder: Path) -> Iterator[tuple[int, str 
         for index, job in list(jobs.items()):
             has_result = job.paths.result_pickle.name in written
             if has_result or job.job_id in lost:
-                del jobs[index]
-                yield index, None if has_result else lost[job.job_id]
+                yield index, jobs.pop(index), None if has_result else lost[job.job_id]
 
 
 def _ended(jobs: Sequence[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -18,6 +19,13 @@ COMMAND = shutil.which("poolbench", path=Path(sys.executable).parent) or "poolbe
 def poolbench(*arguments, **settings):
     command = [COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False, **settings)
+
+
+def wait_for(condition, seconds=90, failure="it never happened"):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, failure
+        time.sleep(0.05)
 
 
 def values(seed, *shape):

@@ -21,7 +21,7 @@ from datasets_builders.manifest import read_manifest
 from datasets_builders.publishing import scratch_folder
 from leaderboard.records import RECORD_PATTERN, Record, read
 from tests import making
-from tests.making import COMMAND, poolbench, write
+from tests.making import COMMAND, poolbench, wait_for, write
 
 KILLS = int(os.environ.get("POOLBENCH_TEST_KILLS", 2))
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's signals and limits")
@@ -47,10 +47,7 @@ def kill_at_random(arguments, usual_seconds, number):
     if was_running:
         os.killpg(command.pid, signal.SIGINT) if number % 2 else command.kill()
     command.wait(60)
-    deadline = time.monotonic() + 20
-    while any(is_alive(worker) for worker in workers):
-        assert time.monotonic() < deadline, "a worker outlived its command"
-        time.sleep(0.05)
+    wait_for(lambda: not any(map(is_alive, workers)), 20, "a worker outlived its command")
     print(f"{arguments[0]}: {'killed' if was_running else 'had finished'}")
 
 

@@ -18,6 +18,7 @@ import benchmark
 from datasets_builders import UserError, build
 from leaderboard.records import RECORD_PATTERN, Record, read
 from tests import making
+from tests.making import wait_for
 
 can_start = all(map(shutil.which, ("slurmctld", "slurmd", "munged"))) and os.geteuid() == 0
 pytestmark = pytest.mark.skipif(not can_start, reason="it needs root, and Debian's slurm-wlm and munge")
@@ -26,14 +27,6 @@ TWO_SEEDS = {"seeds": 2, "epochs": 5, "precision": "float32", "quiet": True}
 
 def output(*command):
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return value
 
 
 def kill_all_that_use(configuration):
