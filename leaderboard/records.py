@@ -140,6 +140,10 @@ class Record(msgspec.Struct, kw_only=True):
     threads: int = 1
     versions: dict[str, str] = {}
     citation: str = ""
+    description: str = ""
+    """The first paragraph of the method's docstring."""
+    family: str = ""
+    """The heading under which a suite's main table lists the method."""
     is_control: bool = False
     """Whether the method is a deliberate shortcut, which is there to show what a task really tests."""
     arguments: list[str] = []
@@ -218,6 +222,9 @@ class Examples(msgspec.Struct, kw_only=True):
     kind: str = ""
     builder: str = ""
     commands: list[list[str]] = []
+    training_examples: int = 0
+    """The number of training examples in the largest fold. Format 1 lacks it."""
+    step_shape: list[int] = []
     folds: dict[str, FoldExamples]
 
     def true_fingerprint(self) -> str:

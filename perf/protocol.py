@@ -52,8 +52,9 @@ def exhaust(generator):
 
 
 def compare(built, method):
-    fold, recipe = next(iter(built.manifest.folds)), parse_protocol("standard").recipe("", False, "", "", False)
-    rest, judged = split_validation(built, fold, built.examples(fold, "train"), JUDGE_SEED, recipe)
+    train = built.examples(fold := next(iter(built.manifest.folds)), "train")
+    recipe = parse_protocol("standard").recipe("", False, "", "", False, len(train))
+    rest, judged = split_validation(built, fold, train, JUDGE_SEED, recipe)
     fit, validation = (as_sequences(built, side) for side in split_validation(built, fold, rest, SEED, recipe))
     judge = as_sequences(built, judged)
 

@@ -1,6 +1,7 @@
 """From a name, a file or a class to a method with its parameters."""
 
 import inspect
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +30,8 @@ class Method:
     defaults: frozendict[str, Any]
     identity: Identity
     citation: str
+    description: str
+    family: str
     is_encoder: bool
     search_space: dict[str, list[Any]]
     is_control: bool
@@ -105,6 +108,7 @@ def resolve(spec: MethodSpec, pin: bool = False) -> list[Method]:
     is_valid = isinstance(space, dict) and all(isinstance(v, Sequence) and len(v) > 0 for v in space.values())
     require(is_valid, f"The search_space of {name} must map parameters to lists of values.")
     own_space = vars(cls).get("search_space", {})  # A subclass may lack parameters that its parent's space lists.
+    is_control = bool(vars(cls).get("is_control", False))
     method = Method(
         name=name,
         origin=str(Path(str(origin)).resolve()) if is_file else origin,
@@ -112,9 +116,11 @@ def resolve(spec: MethodSpec, pin: bool = False) -> list[Method]:
         defaults=frozendict(known),
         identity=Identity.of(cls),
         citation=str(getattr(cls, "citation", "")),
+        description=" ".join(re.split(r"\n\s*\n", (cls.__doc__ or "").strip())[0].split()),
+        family="Controls" if is_control else str(getattr(cls, "family", "Encoders" * is_encoder)),
         is_encoder=is_encoder,
         search_space={key: list(values) for key, values in space.items() if key in known or key in own_space},
-        is_control=bool(vars(cls).get("is_control", False)),
+        is_control=is_control,
     )
     return [method.using(_bind(method, given, space if pin else ()) | objects) for given in combinations]
 

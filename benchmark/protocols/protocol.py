@@ -13,6 +13,8 @@ from leaderboard.recipes import Recipe
 from leaderboard.records import Record
 
 MOST_TRIALS = 10_000
+SMALL_SET = 1000
+"""A dataset is small if each of its folds has fewer training examples than this."""
 # The settings that a user may change, each with a value that gives its type and is never a valid change.
 _OPTIONS = frozendict(lr=0.0, batch_size=0, epochs=0, tune=0, patience_epochs=0, patience_updates=0)
 
@@ -20,6 +22,8 @@ _OPTIONS = frozendict(lr=0.0, batch_size=0, epochs=0, tune=0, patience_epochs=0,
 class Case(msgspec.Struct, forbid_unknown_fields=True):
     settings: dict[str, Any]
     when: dict[str, Any] = {}
+    small_sets: dict[str, Any] = {}
+    """These replace some settings on a small training set, unless the user gives the number of epochs."""
     options: list[str] = msgspec.field(default_factory=lambda: list(_OPTIONS))
 
 
@@ -50,7 +54,10 @@ class Protocol:
     def label(self) -> str:
         return specs.label(self.name, self.changed)
 
-    def recipe(self, method: str, is_encoder: bool, kind: str, builder: str, is_joined: bool) -> Recipe:
+    def recipe(
+        self, method: str, is_encoder: bool, kind: str, builder: str, is_joined: bool, examples: int = 0
+    ) -> Recipe:
+        """`examples` is the number of training examples in the largest fold, or 0 if that is not known."""
         facts = {"method": method, "is_encoder": is_encoder, "kind": kind, "builder": builder, "is_joined": is_joined}
         facts |= {"version": self.version}
         case = next(case for case in definitions()[self.name].cases if case.when.items() <= facts.items())
@@ -59,7 +66,8 @@ class Protocol:
         require(not unused, f"The {self.name} protocol has no {unused} for {method}. {remedy}")
         implied: dict[str, Any] = {"until_fitted": False} if "epochs" in self.changed else {}
         implied |= {"probe_updates": 0} if self.changed.keys() & {"epochs", "lr"} else {}
-        return Recipe(**case.settings | implied | self.changed)
+        is_small = 0 < examples < SMALL_SET and "epochs" not in self.changed
+        return Recipe(**case.settings | (case.small_sets if is_small else {}) | implied | self.changed)
 
 
 def parse_protocol(spec: str, epochs: int | None = None, tune: int | None = None) -> Protocol:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,13 @@ class Plan:
 
     def recipe(self, method: Method) -> Recipe:
         data = self.built.manifest
-        return self.protocol.recipe(method.name, method.is_encoder, data.kind, data.builder, bool(data.joins))
+        facts = data.kind, data.builder, bool(data.joins), self.training_examples
+        return self.protocol.recipe(method.name, method.is_encoder, *facts)
+
+    @cached_property
+    def training_examples(self) -> int:
+        """The number of training examples in the largest fold."""
+        return max(self.built.table(fold, "train").num_rows for fold in self.built.manifest.folds)
 
     def add_search(self, method: Method, fold: str) -> None:
         job = self._job(method, fold, None, {})
@@ -98,6 +105,8 @@ class Plan:
             code=method.code,
             is_control=method.is_control,
             citation=method.citation,
+            description=method.description,
+            family=method.family,
             arguments=method.arguments,
             protocol=self.protocol.label,
             protocol_settings=asdict(recipe),

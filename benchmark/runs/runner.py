@@ -130,7 +130,7 @@ def _stages(request: Request) -> Generator[Plan, list[Record]]:
     """Yield the plans of the rate searches, the tuning trials and the runs. Each needs the records of the last."""
     plan = request.plan
     keep_code(request.methods, plan.out)
-    _save_examples(plan.built, plan.out)
+    _save_examples(plan)
     pairs = [(method, fold) for method in request.methods for fold in plan.built.manifest.folds]
     searches, trial_plan = replace(plan, jobs=[], done=[]), replace(plan, jobs=[], done=[])
     for method, fold in pairs:
@@ -184,8 +184,8 @@ def _seeds(seeds: int | Sequence[int] | None) -> list[int] | None:
     return list(dict.fromkeys(map(int, listed)))
 
 
-def _save_examples(built: BuiltDataset, out: Path) -> None:
-    manifest, columns = built.manifest, list(FoldExamples.__struct_fields__)
+def _save_examples(plan: Plan) -> None:
+    built, manifest, columns = plan.built, plan.built.manifest, list(FoldExamples.__struct_fields__)
     examples = Examples(
         fingerprint=manifest.fingerprint,
         origin=manifest.origin,
@@ -195,9 +195,11 @@ def _save_examples(built: BuiltDataset, out: Path) -> None:
         kind=manifest.kind,
         builder=manifest.builder,
         commands=manifest.commands,
+        training_examples=plan.training_examples,
+        step_shape=manifest.step_shape,
         folds={fold: FoldExamples(**built.table(fold, "test").select(columns).to_pydict()) for fold in manifest.folds},
     )
-    records.save(examples, out)
+    records.save(examples, plan.out)
 
 
 def raise_failures(done: Sequence[Record]) -> None:

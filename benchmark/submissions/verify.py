@@ -119,7 +119,7 @@ def _row_faults(entry: Submission, row: Row) -> Iterator[str]:
         yield "a seed does not cover every fold"
         return
     protocol, recipe = stored_protocol(row.first), row.first.recipe
-    data = table.kind, table.builder, bool(table.class_parts)
+    data = table.kind, table.builder, bool(table.class_parts), table.training_examples
     expected = asdict(protocol.recipe(row.name, recipe.classifier != "shared", *data))
     if without_defaults(row.first.protocol_settings) != without_defaults(expected):
         yield f"its settings are not those of the protocol {row.first.protocol}"

@@ -122,7 +122,8 @@ class Workload:
         try:
             total = 0.0
             for method in probed:
-                recipe = protocol.recipe(method.name, method.is_encoder, self.kind, self.builder, bool(self.joins))
+                facts = self.kind, self.builder, bool(self.joins), max(self.examples)
+                recipe = protocol.recipe(method.name, method.is_encoder, *facts)
                 # A method that crashes here will crash in its run too, which reports that and goes on to the others.
                 with own_random_streams(), suppress(Exception):
                     total += self._method_seconds(method, recipe, seeds, clock, precision)
