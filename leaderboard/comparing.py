@@ -1,31 +1,32 @@
 """`compare`: say in a sentence whether one method is better than another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from pathlib import PurePath
 
 from leaderboard.errors import ResultsError
-from leaderboard.labels import protocol_option
-from leaderboard.reports.markup import format_p, one_line
+from leaderboard.labels import as_label, protocol_option
+from leaderboard.reports.markup import one_line
+from leaderboard.reports.verdicts import board_verdicts, overall_verdicts
 from leaderboard.stats.boards import Board
-from leaderboard.stats.ranking import Difference
-from leaderboard.stats.rows import Row
+from leaderboard.stats.standings import Standings
 
 
-def verdicts(boards: Sequence[Board], method: str, others: Sequence[str]) -> list[str]:
+def verdicts(boards: Sequence[Board], overall: Sequence[Standings], method: str, others: Sequence[str]) -> list[str]:
     labels = list(dict.fromkeys(row.method for board in boards for row in board.scored))
-    method, *others = (_label(name, labels) for name in (method, *others))
+    preferred = [entrant.method for standings in overall for entrant in standings.ranked]
+    method, *others = (_label(name, labels, preferred) for name in (method, *others))
     sentences, compared = [], {method}
+    for standings in overall:
+        own, rivals = _sides({each.method: each for each in standings.accuracies}, method, others)
+        sentences += overall_verdicts(standings, own, rivals) if own and rivals else []
     for board in boards:
-        rows = {row.method: row for row in board.scored}
-        rivals = [rows[name] for name in dict.fromkeys(others or rows) if name in rows and name != method]
-        if method not in rows or not rivals:
+        row, rows = _sides({row.method: row for row in board.scored}, method, others)
+        if not (row and rows):
             continue
         if not (board.ranking and board.ranking.has_intervals):
             raise ResultsError(f"{board.title} has no examples.json beside its records, or only one test group.")
-        compared |= {rival.method for rival in rivals}
-        gaps = board.ranking.differences(rows[method], rivals)
-        sentences += [_sentence(board, rows[method], *pair, len(rivals)) for pair in zip(rivals, gaps, strict=True)]
+        compared |= {rival.method for rival in rows}
+        sentences += board_verdicts(board, row, rows)
     apart = _other_versions(boards, method, [name for name in others or labels if name not in compared])
     if not sentences:
         wanted = " or ".join(others) or "another method"
@@ -33,6 +34,11 @@ def verdicts(boards: Sequence[Board], method: str, others: Sequence[str]) -> lis
             "\n".join(apart) or f"{method} shares no dataset, features and protocol version with {wanted}."
         )
     return sentences + apart
+
+
+def _sides[T](named: Mapping[str, T], method: str, others: Sequence[str]) -> tuple[T | None, list[T]]:
+    rivals = (name for name in dict.fromkeys(others or named) if name in named and name != method)
+    return named.get(method), [named[name] for name in rivals]
 
 
 def _other_versions(boards: Sequence[Board], method: str, others: Sequence[str]) -> list[str]:
@@ -55,31 +61,16 @@ def _other_versions(boards: Sequence[Board], method: str, others: Sequence[str])
     return list(map(one_line, sentences))
 
 
-def _label(name: str, labels: Sequence[str]) -> str:
-    """A method may be given as it was to `run`, or without its parameters if that leaves only one."""
-    stem, is_file, rest = name.rpartition(".py")
-    spelled = (PurePath(stem).name + rest if is_file else name).casefold()
+def _label(name: str, labels: Sequence[str], preferred: Sequence[str]) -> str:
+    """A method may be given as it was to `run`, or without its parameters if that leaves only one.
+
+    Among several variants, one that is `preferred` is taken if it is the only such one.
+    """
+    spelled = as_label(name).casefold()
     found = [label for label in labels if label == name] or [label for label in labels if label.casefold() == spelled]
     found = found or [label for label in labels if label.casefold().startswith(f"{spelled}:")]
+    found = [label for label in found if label in preferred] or found
     if len(found) != 1:
         near = found or get_close_matches(name, labels) or labels
         raise ResultsError(f"'{name}' names no single method with results. Choose from: {', '.join(near[:30])}.")
     return found[0]
-
-
-def _sentence(board: Board, row: Row, rival: Row, gap: Difference, count: int) -> str:
-    estimate, (low, high) = gap.estimate, gap.estimate.interval
-    verdict = "is better than" if estimate.value > 0 else "is worse than"
-    test = format_p(gap.adjusted_p) + (f" after Holm's correction for {count} comparisons" if count > 1 else "")
-    caveats = [] if gap.is_real else [f"these runs could detect a gap of about {estimate.detectable:.1f} points"]
-    caveats += [
-        f"{each.method} has one seed, so its seed noise is unknown" for each in (row, rival) if len(each.seeds) < 2
-    ]
-    caveats += [f"a seed of {each.method} failed" for each in (row, rival) if each.failed]
-    caveats += [f"{each.method} did not converge ({each.unconverged})" for each in (row, rival) if each.unconverged]
-    facts = (
-        f"On {board.title}, {row.method} {verdict if gap.is_real else 'cannot be told apart from'} {rival.method}: "
-        f"{row.accuracy:.2f}% against {rival.accuracy:.2f}%, a difference of {estimate.value:+.2f} points "
-        f"(95% interval {low:+.2f} to {high:+.2f}, p {'' if test[0] == '<' else '= '}{test})"
-    )
-    return one_line("; ".join([facts, *caveats]) + ".")

@@ -1,6 +1,7 @@
 """A method's label: the text that names it in records and tables."""
 
 import re
+from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
 _EARLIER_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -29,9 +30,27 @@ class Label(NamedTuple):
         name, _, settings = temporal.partition(":")
         return cls(name, dict(re.findall(r"(\w+)=([^,]*)", settings)), cls.parse(spatial) if spatial else None)
 
+    @property
+    def is_auto(self) -> bool:
+        """Whether its size was matched to the suite's budget."""
+        return self != self.without_auto()
+
+    def without_auto(self) -> Self:
+        return self._replace(settings={key: value for key, value in self.settings.items() if value != "auto"})
+
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.settings.items())
         return self.name + f":{settings}" * bool(settings) + f" over {self.spatial}" * bool(self.spatial)
+
+
+def as_label(spec: str) -> str:
+    """Return the label of a method that is given as it was to `run`.
+
+    >>> as_label("some/folder/idea.py:gate=false"), as_label("gru")
+    ('idea:gate=false', 'gru')
+    """
+    stem, is_file, rest = spec.rpartition(".py")
+    return PurePath(stem).name + rest if is_file else spec
 
 
 def protocol_option(protocol: str, version: int) -> str:

@@ -18,6 +18,8 @@ SUITE_PATTERN = "*.suite.json"
 class Task(msgspec.Struct, kw_only=True, omit_defaults=True):
     name: str
     description: str = ""
+    needs: str = ""
+    """What to download for it, and from where."""
     source: str
     """Tasks with the same source share their groups. In another source, a group of the same name is another group."""
     fingerprint: str = ""
@@ -35,6 +37,8 @@ class Suite(msgspec.Struct, kw_only=True):
     name: str
     version: int
     protocol: str
+    file: str = ""
+    """The name of the suite's file. It is empty for a built-in suite."""
     tasks: list[Task]
 
     @property

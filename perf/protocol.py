@@ -1,9 +1,10 @@
 """Compare the default protocol with a generous search, on training groups that neither uses for any choice.
 
-    python -m perf.protocol OUT DATASET [DATASET ...]
+    python -m perf.protocol OUT DATASET [DATASET ...] [--as-large]
 
 The generous search trains five learning rates for four times the default's updates, and keeps the best on validation.
 Each result is a file in OUT, so the command resumes, and several copies of it share the work. It reads no test split.
+With --as-large, a small dataset gets the batch size and the lengths of a large one.
 """
 
 import json
@@ -51,9 +52,9 @@ def exhaust(generator):
         return stop.value
 
 
-def compare(built, method):
+def compare(built, method, as_large=False):
     train = built.examples(fold := next(iter(built.manifest.folds)), "train")
-    recipe = parse_protocol("standard").recipe("", False, "", "", False, len(train))
+    recipe = parse_protocol("standard").recipe("", False, "", "", False, 0 if as_large else len(train))
     rest, judged = split_validation(built, fold, train, JUDGE_SEED, recipe)
     fit, validation = (as_sequences(built, side) for side in split_validation(built, fold, rest, SEED, recipe))
     judge = as_sequences(built, judged)
@@ -88,7 +89,8 @@ def compare(built, method):
     return {"default": default, "generous": generous, "judged": len(judge)}
 
 
-def main(out, *datasets):
+def main(out, *given):
+    datasets, as_large = [each for each in given if each != "--as-large"], "--as-large" in given
     environment.prepare(CPU, 1)
     Path(out).mkdir(exist_ok=True)
     paths = {(each, method): Path(out, f"{Path(each).name} {method}.json") for each in datasets for method in METHODS}
@@ -96,7 +98,7 @@ def main(out, *datasets):
         try:
             with FileLock(f"{path}.lock", blocking=False):
                 if not path.exists():
-                    path.write_text(json.dumps(compare(BuiltDataset(dataset), method)))
+                    path.write_text(json.dumps(compare(BuiltDataset(dataset), method, as_large)))
         except Timeout:
             continue
     rows, gaps = {method: [f"`{method}`"] for method in METHODS}, []

@@ -17,10 +17,13 @@ def report(
     results: Annotated[Path | None, Argument(help="A folder of results or of submissions.")] = None,
     out: Annotated[Path | None, Option(help="Also write tables, figures and index.html here.")] = None,
     published: Published = False,
+    methods: Annotated[str | None, Option(help="Only these, in this order: 'idea as Ours,gru,mean'.")] = None,
+    datasets: Annotated[str | None, Option(help="Only these tasks or datasets, likewise.")] = None,
+    highlight: Annotated[str | None, Option(help="Mark these methods in every table and figure.")] = None,
     bootstrap: Annotated[bool, Option(help="Read the predictions, for intervals, ties and confusions.")] = True,
 ) -> None:
     """Print accuracy and timing tables, and the overall table of a suite."""
-    leaderboard.report(**locals())
+    leaderboard.report(**given(locals()))
 
 
 @app.command()

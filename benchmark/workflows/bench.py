@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmark.methods.registry import GROUP, Method, MethodSpec
+from benchmark.methods.registry import GROUP, MethodSpec
 from benchmark.protocols.protocol import parse_protocol
 from benchmark.workflows import notices
 from benchmark.workflows.builds import Build, Machine
@@ -94,6 +94,7 @@ def bench(
 
     ran = [step.name for step in planner.steps]
     stored = Suite(name=path.stem, version=definition.version, protocol=protocol.label, tasks=located.describe(ran))
+    stored.file = path.name if str(suite).endswith(".toml") else ""
     for task in stored.tasks:
         task.extra_baselines = [method.label for method in extras[task.name]]
         if task.differences and not located[task.name].differences:  # Only the fingerprint has shown it.
@@ -103,12 +104,14 @@ def bench(
 
     has_records = any(planner.results.rglob(RECORD_PATTERN))
     boards = planner.own(load_boards(planner.results, published=True)) if has_records else []
+    for row in (row for board in boards for row in board.rows):
+        row.is_highlighted = not row.status and row.first.method in {method.label for method in judged}
     overall = make_standings(stored, boards)
     require(bool(overall), "\n\n".join(failures))
     has_opening = views or definition.top_predictions or any(each.quoted for each in definition.datasets.values())
     first = opening_section(definition, views, boards, planner.datasets()) if has_opening else None
     make_report(boards, out / "report", True, first, overall)
-    ending = [_conclusion(standings, judged) for standings in overall]
+    ending = [_conclusion(standings) for standings in overall]
     ending += [notices.not_run([name for name in names if name not in ran])]
     if not baselines:
         options = {"suite": suite, "out": out, "seeds": seeds, "epochs": epochs}
@@ -172,12 +175,7 @@ def _pin(path: Path, definition: Experiment, steps: Sequence[Step]) -> None:
     print(f"Pinned {', '.join(built)} in {pins_path(path)}.")
 
 
-def _conclusion(standings: Standings, methods: Sequence[Method]) -> str:
-    """Return the overall table, and the verdict on the user's own rows of `methods`."""
-    labels = {method.label for method in methods}
-    judged = [
-        entrant
-        for entrant in standings.entrants
-        if any(row.first.method in labels and not row.status for row in entrant.rows.values())
-    ]
+def _conclusion(standings: Standings) -> str:
+    """Return the overall table, and the verdict on the user's own methods."""
+    judged = [entrant for entrant in standings.entrants if entrant.is_highlighted]
     return main_table(standings).as_text() + f"\n\n{verdict(standings, judged)}" * bool(judged)

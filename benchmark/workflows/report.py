@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from datasets_builders.sources.relocate import locate
 from datasets_builders.store.reader import BuiltDataset
 from leaderboard.reports.plot_style import COLOURS, render, shorten
 from leaderboard.reports.plots import lines_figure
-from leaderboard.reports.site import Section
+from leaderboard.reports.sections import Section, distinct_slugs, slug
 from leaderboard.reports.tables import accuracy_table
 from leaderboard.reports.views import View, column_order, quoted_table
 from leaderboard.stats.boards import Board
@@ -40,24 +41,25 @@ def opening_section(
     A view averages rows, so it takes only those of the newest version of the protocol among `boards`.
     """
     section = Section(definition.title, [])
-    for place, (name, data) in enumerate(definition.datasets.items(), 1):
+    view_names = distinct_slugs([(view.title, repr(view)) for view in views])
+    for name, data in definition.datasets.items():
         by_fingerprint = {each.manifest.fingerprint: each for each in built.get(name, ())}
         own = [board for board in boards if board.first.fingerprint in by_fingerprint]
         own = [board for board in own if board.key.version == max(each.key.version for each in own)]
         rows, figures = [row for board in own for row in board.scored], dict[str, Callable[[], Figure | None]]()
-        section.tables += map(accuracy_table, () if views else own)
-        for number, view in enumerate(views if rows else (), 1):
+        section.tables += [replace(accuracy_table(board), name=f"{name} results") for board in own if not views]
+        for view, view_name in zip(views, view_names, strict=True) if rows else ():
             titled = msgspec.structs.replace(view, title=f"{rows[0].first.collection}: {view.title}")
             if view.plot:
-                figures[f"view-{place}-{number}"] = partial(_plot, titled, rows)
+                figures[f"{slug(name)}-{view_name}"] = partial(_plot, titled, rows)
             elif (table := titled.table(rows)).rows:
-                section.tables.append(table)
+                section.tables.append(replace(table, name=f"{name} {view_name}"))
         if data.quoted:
             quoted = {label: (_stands_for(label), figure) for label, figure in data.quoted.items()}
-            section.tables.append(quoted_table(data.title or name, quoted, rows))
+            section.tables.append(replace(quoted_table(data.title or name, quoted, rows), name=f"{name} quoted"))
         if definition.top_predictions and rows:
             first = by_fingerprint[own[0].first.fingerprint]
-            figures[f"top-predictions-{place}"] = partial(
+            figures[f"{slug(name)}-top-predictions"] = partial(
                 _top_predictions, first, own[0].scored[:8], definition.top_predictions
             )
         section.figures |= {stem: rendered for stem, draw in figures.items() if (rendered := render(draw))}

@@ -65,7 +65,8 @@ class Tasks:
         """Return what reports need to know of each task, once those that are named in `built` have been built."""
         tasks = []
         for name, data in self.suite.datasets.items():
-            tasks.append(task := Task(name=name, description=data.description, source=self.suite.source_of(name)))
+            needs, source = self.suite.datasets[self.suite.root(name)].needs, self.suite.source_of(name)
+            tasks.append(task := Task(name=name, description=data.description, needs=needs, source=source))
             if name in built and (build := self[name].build):
                 task.fingerprint, task.features_hash = build.manifest.fingerprint, str(build.manifest.features_hash)
                 task.differences = self._differences(name)

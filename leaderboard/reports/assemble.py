@@ -1,21 +1,25 @@
 """Put a report together from its sections, and write its files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from leaderboard.reports.ablation import board_ablations, overall_ablations
 from leaderboard.reports.markup import as_csv, latex_document, markdown
-from leaderboard.reports.overall import overall_section
+from leaderboard.reports.overall import main_table
+from leaderboard.reports.paper_table import paper_table
 from leaderboard.reports.paper_text import bibliography, protocol_paragraph
-from leaderboard.reports.site import Section, render_site
+from leaderboard.reports.sections import Section, distinct_slugs
+from leaderboard.reports.site.page import render_site
 from leaderboard.reports.tables import further_tables, main_tables, overview_table
 from leaderboard.stats.boards import Board, by_version, summary_frame
 from leaderboard.stats.standings import Standings
 from leaderboard.writing import write_folder
 lazy from leaderboard.reports.plot_style import render
 lazy from leaderboard.reports.plots import FIGURES
+lazy from leaderboard.reports.score_plots import OVERALL_FIGURES
 
 
 def make_report(
@@ -25,50 +29,91 @@ def make_report(
 
     `first` opens the report, and is then the only section that is printed. `overall` holds the standings of suites.
     """
-    sections = [
-        Section(board.title, main_tables(board), further_tables(board), {}, protocol_paragraph(board), board)
-        for board in boards
-    ]
-    opening, texts, summary = [first] if first else [], {}, summary_frame(boards)
-    for number, standings in enumerate(overall, 1):
-        suffix = f"-{number}" * (number > 1)
-        opening.append(section := overall_section(standings, f"tab:poolbench{suffix}"))
-        texts[f"overall{suffix}.csv"] = as_csv(standings.frame())
-        texts[f"main-table{suffix}.tex"] = latex_document([("", section.tables)])
-    if differences := _source_differences(overall):
-        texts["differences.csv"] = as_csv(pd.DataFrame(differences, columns=["suite", "task", "difference"]))
+    sections, summary = _board_sections(boards, overall), summary_frame(boards)
+    opening = [*filter(None, [first]), *_overall_sections(overall)]
     shown = opening if first else sections + opening
-    if not first and len(boards) > max([1, *(len(standings.boards) for standings in overall)]):
-        opening = [*opening, Section("Overview", list(map(overview_table, by_version(boards))))]
+    in_suites = {board.key for standings in overall for board in standings.boards.values()}
+    if not first and len(others := [board for board in boards if board.key not in in_suites]) > 1:
+        overview = Section("Overview", list(map(overview_table, by_version(others))))
+        sections.insert(len(boards) - len(others), overview)
     if out is not None:
-        write_folder(out, _files(boards, opening + sections, texts | {"summary.csv": as_csv(summary)}))
+        write_folder(out, _files(boards, opening + sections, {"summary.csv": as_csv(summary)}))
     if not quiet:
         print("\n\n".join(table.as_text() for section in shown for table in section.tables))
     return summary
 
 
-def _source_differences(overall: Sequence[Standings]) -> list[tuple[str, str, str]]:
-    lines = ((each.suite.name, task.name, line) for each in overall for task in each.tasks for line in task.differences)
-    return list(dict.fromkeys(lines))
+def _board_sections(boards: Sequence[Board], overall: Sequence[Standings]) -> list[Section]:
+    """A suite's tasks come first, in its order."""
+    tasks = {board.key: name for standings in overall for name, board in standings.boards.items()}
+    boards = sorted(boards, key=lambda board: [*tasks, board.key].index(board.key))
+    words = [
+        (tasks.get(key, board.dataset), key.protocol, f"v{key.version}", key.fingerprint[:6], key.features[:6])
+        for board in boards
+        for key in [board.key]
+    ]
+    sections = []
+    for board, stem in zip(boards, distinct_slugs(words) if len(boards) > 1 or tasks else [""], strict=False):
+        tables = [*main_tables(board), *board_ablations(board)]
+        paragraph = protocol_paragraph(board)
+        sections.append(Section(board.title, tables, further_tables(board), {}, paragraph, board, stem=stem))
+    return sections
+
+
+def _overall_sections(overall: Sequence[Standings]) -> list[Section]:
+    words = [
+        (f"{each.suite.name} {len(each.tasks)} tasks", f"v{each.protocol_version}", each.title) for each in overall
+    ]
+    return [
+        Section(f"Overall: {each.title}", [main_table(each), *overall_ablations(each)], standings=each, stem=stem)
+        for each, stem in zip(overall, ["", *distinct_slugs(words)[1:]], strict=False)
+    ]
 
 
 def _files(boards: Sequence[Board], sections: list[Section], texts: dict[str, str]) -> dict[str, bytes]:
-    for number, section in enumerate((section for section in sections if section.board), 1):
-        for name, draw in FIGURES.items():
-            if rendered := render(partial(draw, section.board)):  # type: ignore[arg-type]
-                section.figures[name if len(boards) == 1 else f"{name}-{number}"] = rendered
+    for section in sections:
+        subject = section.board or section.standings
+        for name, draw in (FIGURES if section.board else OVERALL_FIGURES).items() if subject else ():
+            if rendered := render(partial(draw, subject)):  # type: ignore[arg-type]
+                section.figures[section.file_stem(name)] = rendered
+        texts |= _suite_files(section, section.standings) if section.standings else {}
+    tables = dict(_table_files(sections))
     parts = [(section.paragraph, section.tables + section.further) for section in sections]
-    pieces = (piece for text, tables in parts for piece in (*(table.as_markdown() for table in tables), markdown(text)))
-    texts = texts | {
+    pieces = (piece for text, own in parts for piece in (*(table.as_markdown() for table in own), markdown(text)))
+    frames = _diagnostics(boards) | {"differences.csv": _source_differences(sections)}
+    texts |= {
         "summary.md": "\n\n".join(filter(None, pieces)) + "\n",
-        "summary.tex": latex_document(parts),
+        "summary.tex": latex_document((section.paragraph, section.tables) for section in sections),
         "references.bib": bibliography(boards),
-        **{name: as_csv(frame) for name, frame in _diagnostics(boards).items() if len(frame)},
+        **{name: as_csv(frame) for name, frame in frames.items() if len(frame)},
     }
-    texts["index.html"] = render_site(sections, list(texts))
+    texts |= tables | {"index.html": render_site(sections, list(texts))}
     figures = (item for section in sections for item in section.figures.items())
     pictures = {f"{stem}.{suffix}": data for stem, rendered in figures for suffix, data in rendered.items()}
     return pictures | {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+def _suite_files(section: Section, standings: Standings) -> dict[str, str]:
+    table = paper_table(standings, f"tab:{section.file_stem('poolbench')}")
+    return {
+        f"{section.file_stem('overall')}.csv": as_csv(standings.frame()),
+        f"{section.file_stem('main-table')}.tex": latex_document([("", [table])]),
+    }
+
+
+def _table_files(sections: Sequence[Section]) -> Iterator[tuple[str, str]]:
+    """Give each table a label and a file. Its name ends in `-table`, so that compiling it overwrites no figure."""
+    owned = [(section, table) for section in sections for table in section.tables + section.further]
+    names = distinct_slugs([(f"{section.stem} {table.name}", table.caption) for section, table in owned])
+    for (_, table), name in zip(owned, names, strict=True):
+        table.label, table.file = f"tab:{name}", f"{name}-table.tex"
+        yield table.file, latex_document([("", [table])])
+
+
+def _source_differences(sections: Sequence[Section]) -> pd.DataFrame:
+    overall = [section.standings for section in sections if section.standings]
+    lines = ((each.suite.name, task.name, line) for each in overall for task in each.tasks for line in task.differences)
+    return pd.DataFrame(list(dict.fromkeys(lines)), columns=["suite", "task", "difference"])
 
 
 def _diagnostics(boards: Sequence[Board]) -> dict[str, pd.DataFrame]:

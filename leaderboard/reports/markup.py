@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
+
+from leaderboard.stats.ranking import Difference
 
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
@@ -39,6 +41,7 @@ _LATEX_OPENING = r"""% Compile this file as it is, or input it into a paper that
   \documentclass{article}\usepackage{booktabs,graphicx}\addtolength\textwidth{6cm}\addtolength\oddsidemargin{-3cm}
   \def\poolbenchbreak{\clearpage}\def\poolbenchend{\end{document}}\begin{document}\sloppy
 \fi"""
+_MOST_SMALL_LINES = 40
 _SHRINK_TO_FIT = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
@@ -50,8 +53,19 @@ class Table:
     notes: list[str] = field(default_factory=list)
     bold: set[tuple[int, int]] = field(default_factory=set)
     """The (row, column) of each cell that is set in bold, where the format has bold."""
+    underlined: set[tuple[int, int]] = field(default_factory=set)
+    """Likewise the cells that LaTeX underlines."""
+    highlighted: set[int] = field(default_factory=set)
+    """The rows of the user's own methods. Their names are bold."""
+    headings: dict[int, str] = field(default_factory=dict)
+    """The heading that LaTeX puts above a row."""
+    spans_columns: bool = False
+    """Whether it takes both columns of a two-column paper."""
+    name: str = ""
+    """What kind of table it is, such as "accuracy"."""
     label: str = ""
-    """The label that a LaTeX document can refer to."""
+    file: str = ""
+    """The label that a LaTeX document can refer to, and the report's file that holds only this table."""
 
     def as_text(self) -> str:
         return "\n".join([one_line(self.caption), self._grid(one_line, "{}", "simple"), *map(one_line, self.notes)])
@@ -63,16 +77,24 @@ class Table:
     def as_latex(self) -> str:
         wrapped = [rf"\parbox[b]{{2.3cm}}{{\raggedleft {latex(cell)}}}" for cell in self.header]
         titles = [box if len(cell) > 16 else latex(cell) for cell, box in zip(self.header, wrapped, strict=True)]
-        header, *rows = [" & ".join(row) + r" \\" for row in (titles, *self._cells(latex, r"\textbf{{{}}}"))]
-        caption = latex(" ".join([self.caption, *self.notes]))
+        lines = [" & ".join(titles) + r" \\", r"\midrule"]
+        for line, row in enumerate(self._cells(latex, r"\textbf{{{}}}", r"\underline{{{}}}")):
+            if line in self.headings:
+                heading = rf"\multicolumn{{{len(row)}}}{{l}}{{\emph{{{latex(self.headings[line])}}}}} \\"
+                lines.append(r"\addlinespace[2pt]" * (line > 0) + heading)
+            lines.append(r"\quad " * bool(self.headings) + " & ".join(row) + r" \\")
+        caption, kind = latex(" ".join([self.caption, *self.notes])), "table" + "*" * self.spans_columns
         label = rf"\label{{{self.label}}}" * bool(self.label)
-        opening = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{caption}}}{label}", r"\sbox0{%"]
-        grid = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
-        return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}}%", _SHRINK_TO_FIT, r"\end{table}"])
+        size = r"\footnotesize" if len(lines) > _MOST_SMALL_LINES else r"\small"
+        opening = [rf"\begin{{{kind}}}[htbp]", r"\centering", rf"\caption{{{caption}}}{label}", size + r"\sbox0{%"]
+        grid = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", *lines, r"\bottomrule"]
+        return "\n".join([*opening, *grid, r"\end{tabular}}%", _SHRINK_TO_FIT, rf"\end{{{kind}}}"])
 
-    def _cells(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    def _cells(self, escape: Callable[[str], str], bold: str, underline: str = "{}") -> list[list[str]]:
+        styles = dict.fromkeys(self.underlined, underline)
+        styles |= dict.fromkeys([*self.bold, *((line, 0) for line in self.highlighted)], bold)
         return [
-            [(bold if (line, column) in self.bold else "{}").format(escape(cell)) for column, cell in enumerate(row)]
+            [styles.get((line, column), "{}").format(escape(cell)) for column, cell in enumerate(row)]
             for line, row in enumerate(self.rows)
         ]
 
@@ -101,6 +123,21 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 def format_p(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def difference_cells(gaps: Sequence[Difference], sign: str = "") -> dict[str, list[str]]:
+    """Return the columns of paired differences, by their titles."""
+    return {
+        "Difference": [f"{gap.estimate.value:{sign}.2f}" for gap in gaps],
+        "95% interval": [" to ".join(f"{end:{sign}.2f}" for end in gap.estimate.interval) for gap in gaps],
+        "p (Holm)": [format_p(gap.adjusted_p) for gap in gaps],
+    }
+
+
+def best_cells(values: Mapping[int, float], column: int, digits: int) -> set[tuple[int, int]]:
+    """Return the cells of a column to set in bold. `values` are by row, and those that are printed alike tie."""
+    best = max(values.values(), default=0)
+    return {(line, column) for line, value in values.items() if f"{value:.{digits}f}" == f"{best:.{digits}f}"}
 
 
 def one_line(text: str) -> str:

@@ -4,50 +4,54 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from leaderboard.reports.convergence import convergence_notes, mark_name, mark_number
-from leaderboard.reports.markup import Table, one_line
-from leaderboard.reports.site import Section
+from leaderboard.reports.markup import Table, best_cells, one_line
+from leaderboard.reports.tables import group_notes, omitted_notes
 from leaderboard.stats.standings import Entrant, Standings
 
 
-def main_table(standings: Standings, label: str = "tab:poolbench") -> Table:
-    """Return the table of methods by tasks, with the overall score and the rank. The best of each column is bold."""
-    entrants, ranked = standings.entrants, standings.ranked
-    scores = {
-        task.name: {each: each.rows[task.name].accuracy for each in entrants if task.name in each.rows}
-        for task in standings.tasks
-    }
-    columns = [*scores.items(), ("Overall", {each: each.score for each in ranked})]
-    cells = [(title, {each: f"{value:.1f}" for each, value in values.items()}) for title, values in columns]
-    bold = {
-        (entrants.index(each), place)
-        for place, (_, texts) in enumerate(cells, 1)
-        for each, text in texts.items()
-        if text == max(texts.values(), key=float)
-    }
-    for task, texts in cells[:-1]:
-        texts |= {each: mark_number(text, [each.rows[task]]) for each, text in texts.items()}
+def main_table(standings: Standings) -> Table:
+    """Return the ranking: each method's overall score, and then its accuracy on each task."""
+    entrants, ranked = sorted(standings.entrants, key=lambda each: each.place), standings.ranked
     intervals = {each: "{:.1f} to {:.1f}".format(*value.interval) for each, value in standings.accuracies.items()}
-    further = [
-        ("95% interval", intervals),
+    columns = [
+        ("Overall", {each: f"{each.score:.1f}" for each in ranked}),
         ("Rank", {each: str(standings.rank(each)) for each in ranked}),
-        ("Mean rank", {each: f"{standings.mean_rank(each):.1f}" for each in ranked}),
+        ("95% interval", intervals),
         ("Group", {each: str(group) for each, group in standings.tie_groups.items()}),
     ]
-    cells += [(title, texts) for title, texts in further if texts]
+    columns = [(title, texts) for title, texts in columns if texts or title == "Overall"]
+    bold = best_cells({entrants.index(each): each.score for each in ranked}, 1, 1)
+    for task, title in zip(standings.tasks, standings.column_names, strict=True):
+        rows = {each: each.rows[task.name] for each in entrants if task.name in each.rows}
+        columns.append((title, {each: mark_number(f"{row.accuracy:.1f}", [row]) for each, row in rows.items()}))
+        bold |= best_cells({entrants.index(each): row.accuracy for each, row in rows.items()}, len(columns), 1)
+    further = [
+        ("Mean rank", {each: f"{standings.mean_rank(each):.1f}" for each in ranked}),
+        ("Status", {each: min(row.status for row in each.rows.values()) for each in entrants if each.is_published}),
+    ]
+    columns += [(title, texts) for title, texts in further if texts]
     caption = f"Test accuracy (%) on the {standings.title}. The overall score is the mean over the tasks."
-    caption += " No row is shown to be worse than the best of its group, allowing for all pairs." * bool(
-        standings.tie_groups
-    )
-    caption += " A control is a deliberate shortcut." * any(each.is_control for each in entrants)
-    caption += " A method that lacks a task has no overall score." * (len(ranked) < len(entrants))
-    body = [[_marked(each), *(texts.get(each, "–") for _, texts in cells)] for each in entrants]
-    lost = [
+    if standings.tie_groups:
+        caption += " No row is shown to be worse than the best of its group, allowing for all pairs."
+    body = [[_marked(each), *(texts.get(each, "–") for _, texts in columns)] for each in entrants]
+    notes = overall_notes(standings) + group_notes(list(standings.tie_groups.values()))
+    table = Table(caption, ["Method", *(title for title, _ in columns)], body, notes, bold, name="ranking")
+    table.highlighted = {line for line, each in enumerate(entrants) if each.is_highlighted}
+    table.spans_columns = True
+    return table
+
+
+def overall_notes(standings: Standings) -> list[str]:
+    entrants = standings.entrants
+    notes = _unconverged(entrants) + [
         f"{each.method} on {task}: {len(row.failed | row.unfinished)} seed(s) failed or did not finish."
         for each in entrants
         for task, row in each.rows.items()
         if row.failed or row.unfinished
     ]
-    return Table(caption, ["Method", *(title for title, _ in cells)], body, _unconverged(entrants) + lost, bold, label)
+    notes += ["A control is a deliberate shortcut."] * any(each.is_control for each in entrants)
+    notes += ["A method that lacks a task has no overall score."] * (len(standings.ranked) < len(entrants))
+    return notes + omitted_notes(standings.omitted)
 
 
 def _marked(entrant: Entrant) -> str:
@@ -56,18 +60,6 @@ def _marked(entrant: Entrant) -> str:
 
 def _unconverged(entrants: Iterable[Entrant]) -> list[str]:
     return convergence_notes((f"{each.method} on {task}", row) for each in entrants for task, row in each.rows.items())
-
-
-def overall_section(standings: Standings, label: str) -> Section:
-    """Return the part of a report that holds the main table and says what each task is."""
-    terms = {}
-    for task in standings.suite.tasks:
-        remark = f" Its dataset is {board.dataset}." if (board := standings.boards.get(task.name)) else ""
-        remark += " It was built from other sources than the pinned ones." * bool(task.differences)
-        remark += f" Its own table also has {', '.join(apart)}." if (apart := standings.left_out(task)) else ""
-        remark += " It is not in this table." * (task not in standings.tasks)
-        terms[task.name] = (" ".join(task.description.split()) + remark).strip()
-    return Section(f"Overall: {standings.title}", [main_table(standings, label)], terms=terms)
 
 
 def verdict(standings: Standings, judged: Sequence[Entrant]) -> str:

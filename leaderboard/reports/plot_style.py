@@ -2,17 +2,23 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from itertools import cycle
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from leaderboard.stats.rows import Row
+from leaderboard.stats.standings import Entrant
 
 COLUMN_INCHES = 3.4
 # Okabe and Ito's palette, which colour-blind readers can tell apart, without its pale yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+HIGHLIGHT = COLOURS[1]
+_MOST_ROWS = 48
 _STYLE: Any = {
     "font.size": 7,
     "axes.titlesize": 7,
@@ -44,6 +50,22 @@ def line_styles() -> Iterator[dict[str, Any]]:
     """No line is known by its colour alone."""
     markers, lines = cycle("osD^vPX"), (line for line in cycle(("-", "--", ":", "-.")) for _ in COLOURS)
     return ({"color": c, "marker": m, "linestyle": line} for c, m, line in zip(cycle(COLOURS), markers, lines))
+
+
+def most_rows[T: (Row, Entrant)](ranked: Sequence[T]) -> list[T]:
+    """Keep the highlighted methods, and as many of the best others as fit."""
+    kept = sorted(ranked, key=lambda each: not each.is_highlighted)[:_MOST_ROWS]
+    return [each for each in ranked if each in kept]
+
+
+def figure_title(title: str, shown: Sized, every: Sized) -> str:
+    return title + f" ({len(shown)} of {len(every)} methods)" * (len(shown) < len(every))
+
+
+def emphasise(names: Iterable[Text], methods: Iterable[Row | Entrant]) -> None:
+    for name, method in zip(names, methods, strict=True):
+        if method.is_highlighted:
+            name.set(color=HIGHLIGHT, fontweight="bold")
 
 
 def new_figure(title: str, height: float, is_constrained: bool = True) -> Figure:

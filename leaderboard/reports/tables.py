@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 
 from leaderboard.records import LEARNING_RATE, Record
 from leaderboard.reports.convergence import convergence_notes, mark_name, mark_number
-from leaderboard.reports.markup import Table, format_p
+from leaderboard.reports.markup import Table, best_cells, difference_cells
 from leaderboard.stats.boards import Board
 from leaderboard.stats.rows import Row
 
@@ -39,7 +39,9 @@ def overview_table(boards: Sequence[Board]) -> Table:
         outscored.update({method: below for below, method in enumerate(reversed(column))})
     is_one_protocol = len({board.protocol for board in boards}) == 1
     titles, body = [board.dataset if is_one_protocol else board.title for board in boards], []
-    for method, _ in outscored.most_common():
+    first = {method: row for column in columns for method, row in column.items()}
+    methods = sorted(dict(outscored.most_common()), key=lambda method: first[method].place)
+    for method in methods:
         rows = [column.get(method) for column in columns]
         cells = [mark_number(mean_and_std(row.percentages()), [row]) if row else "–" for row in rows]
         body.append([mark_name(method, filter(None, rows)), *cells])
@@ -47,7 +49,12 @@ def overview_table(boards: Sequence[Board]) -> Table:
         (f"{row.method} on {title}", row) for title, board in zip(titles, boards, strict=True) for row in board.rows
     )
     caption = f"Test accuracy (%), mean ± std over seeds{f', {boards[0].protocol}' * is_one_protocol}."
-    return Table(caption, ["Method", *titles], body, convergence_notes(named))
+    table = Table(caption, ["Method", *titles], body, convergence_notes(named), name="overview")
+    table.highlighted = {line for line, method in enumerate(methods) if first[method].is_highlighted}
+    for place, column in enumerate(columns, 1):
+        scores = {methods.index(method): row.accuracy for method, row in column.items() if row.seeds}
+        table.bold |= best_cells(scores, place, 2)
+    return table
 
 
 def accuracy_table(board: Board) -> Table:
@@ -64,7 +71,24 @@ def accuracy_table(board: Board) -> Table:
     cells |= _cells(rows, {"Pair (%)": ("pair_accuracy_mean", ".2f"), "Order (%)": ("order_accuracy_mean", ".2f")})
     cells["Seeds"] = list(map(_seed_count, rows))
     cells["Status"] = [row.status or "–" for row in rows]
-    return _table(caption, rows, cells, [f"{row.method}: {note}." for row in rows for note in row.notes])
+    notes = [f"{row.method}: {note}." for row in rows for note in row.notes] + omitted_notes(board.omitted)
+    notes += group_notes(list(ranking.tie_groups.values())) if ranking and "Group" in cells else []
+    table = _table("accuracy", caption, rows, cells, notes)
+    lines = enumerate(sorted(rows, key=lambda row: row.place))
+    table.bold = best_cells({line: row.accuracy for line, row in lines if row.seeds}, 1, 2) if rows[1:] else set()
+    return table
+
+
+def group_notes(groups: Sequence[int]) -> list[str]:
+    """`groups` are the tie groups of a table's rows, with the best row first."""
+    note = "A row whose results vary a lot is harder to beat, so it can be in a better group than a row above it."
+    return [note] * (list(groups) != sorted(groups))
+
+
+def omitted_notes(count: int) -> list[str]:
+    return [f"Ranks and ties are among the methods shown, which leaves out {count} other{'s' * (count > 1)}."] * (
+        count > 0
+    )
 
 
 def timing_table(board: Board) -> Table:
@@ -86,22 +110,20 @@ def timing_table(board: Board) -> Table:
     }
     cells, setups = _cells(rows, columns), list(dict.fromkeys(row.setup for row in rows))
     if len(setups) == 1:
-        return _table(f"{board.title}: mean cost of one run on {setups[0]}.", rows, cells)
+        return _table("timing", f"{board.title}: mean cost of one run on {setups[0]}.", rows, cells)
     cells["Setup"] = [str(setups.index(row.setup) + 1) for row in rows]
     named = "; ".join(f"{number} is {setup}" for number, setup in enumerate(setups, 1))
-    return _table(f"{board.title}: mean cost of one run. Seconds compare only within one setup: {named}.", rows, cells)
+    caption = f"{board.title}: mean cost of one run. Seconds compare only within one setup: {named}."
+    return _table("timing", caption, rows, cells)
 
 
 def difference_table(board: Board) -> Table:
     gaps = board.ranking.behind_best if board.ranking and board.ranking.has_intervals else {}
-    cells = {
-        "Behind (points)": [f"{gap.estimate.value:.2f}" for gap in gaps.values()],
-        "95% interval": ["{:.2f} to {:.2f}".format(*gap.estimate.interval) for gap in gaps.values()],
-        "p (Holm)": [format_p(gap.adjusted_p) for gap in gaps.values()],
-    }
+    cells = difference_cells(list(gaps.values()))
+    cells = {"Behind (points)": cells.pop("Difference"), **cells}
     best = mark_name(board.rows[0].title, board.rows[:1])
     caption = f"paired differences from the best row, {best}. p is corrected for all pairs of rows."
-    table = _table(f"{board.title}: {caption}", list(gaps), cells)
+    table = _table("differences", f"{board.title}: {caption}", list(gaps), cells)
     return replace(table, notes=convergence_notes((row.method, row) for row in board.scored))
 
 
@@ -110,7 +132,7 @@ def stress_table(board: Board) -> Table:
     shown = {"intact": "Intact", "reversed": "Reversed", "shuffled": "Shuffled"}
     shown |= {"dropped=0.5": "Half dropped", "speed=2": "Twice as fast", "observed=0.5": "First half"}
     cells = {title: [_number(row.stress.get(key, math.nan), ".1f") for row in rows] for key, title in shown.items()}
-    return _table(f"{board.title}: accuracy (%) on changed test sequences, up to 1,000 a fold.", rows, cells)
+    return _table("stress", f"{board.title}: accuracy (%) on changed test sequences, up to 1,000 a fold.", rows, cells)
 
 
 def latency_table(board: Board) -> Table:
@@ -126,7 +148,7 @@ def latency_table(board: Board) -> Table:
         for length in lengths
     }
     caption = "the pooler alone on one sequence of each length. Latency as a multiple of mean's, then peak memory."
-    return _table(f"{board.title}: {caption}", rows, cells)
+    return _table("latency", f"{board.title}: {caption}", rows, cells)
 
 
 def tuning_table(board: Board) -> Table:
@@ -141,7 +163,8 @@ def tuning_table(board: Board) -> Table:
     for title, describe in columns.items():
         folds = [list(map(describe, next(iter(row.seeds.values())))) for row in rows]
         cells[title] = ["; ".join(texts) if any(texts) else "–" for texts in folds]
-    return _table(f"{board.title}: the settings that were chosen on validation groups, fold by fold.", rows, cells)
+    caption = f"{board.title}: the settings that were chosen on validation groups, fold by fold."
+    return _table("settings", caption, rows, cells)
 
 
 def _chosen_rate(record: Record) -> str:
@@ -174,11 +197,16 @@ def _number(value: float, style: str) -> str:
     return "–" if math.isnan(value) else format(value, style)
 
 
-def _table(caption: str, rows: Sequence[Row], cells: dict[str, list[str]], notes: Sequence[str] = ()) -> Table:
-    """Make a table of the rows, and leave out the columns in which no row has a value."""
+def _table(
+    name: str, caption: str, rows: Sequence[Row], cells: dict[str, list[str]], notes: Sequence[str] = ()
+) -> Table:
+    """Make a table of the rows in the order of `--methods`, and leave out the columns in which no row has a value."""
     header = [title for title in cells if set(cells[title]) != {"–"}]
-    body = [[mark_name(row.title, [row]), *(cells[title][index] for title in header)] for index, row in enumerate(rows)]
-    return Table(caption, ["Method", *header], body, [*convergence_notes((row.method, row) for row in rows), *notes])
+    listed = sorted(enumerate(rows), key=lambda pair: pair[1].place)
+    body = [[mark_name(row.title, [row]), *(cells[title][index] for title in header)] for index, row in listed]
+    notes = [*convergence_notes((row.method, row) for row in rows), *notes]
+    highlighted = {line for line, (_, row) in enumerate(listed) if row.is_highlighted}
+    return Table(caption, ["Method", *header], body, notes, highlighted=highlighted, name=name)
 
 
 def _seed_count(row: Row) -> str:

@@ -25,6 +25,10 @@ class Board:
     qualifier: str = ""
     """Tells the dataset from others of the same name."""
     shows_version: bool = False
+    shown_as: str = ""
+    """The name that a report's `--datasets` gives the dataset."""
+    omitted: int = 0
+    """The number of rows that a report's `--methods` leaves out."""
 
     @property
     def first(self) -> Record:
@@ -45,7 +49,7 @@ class Board:
 
     @property
     def dataset(self) -> str:
-        return self.first.dataset + self.qualifier
+        return (self.shown_as or self.first.dataset) + self.qualifier
 
     @property
     def scored(self) -> list[Row]:

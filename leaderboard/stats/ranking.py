@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,6 +26,9 @@ class Difference(NamedTuple):
     @property
     def is_real(self) -> bool:
         return self.adjusted_p < LEVEL
+
+    def __neg__(self) -> Difference:
+        return self._replace(estimate=replace(self.estimate, value=0 - self.estimate.value))
 
 
 def differences(own: Accuracy, others: Sequence[Accuracy], family: int = 0) -> list[Difference]:
@@ -104,6 +108,11 @@ class Ranking:
     @cached_property
     def tie_groups(self) -> dict[Row, int]:
         return tie_groups(self._accuracies)
+
+    def tied_with_best(self, rows: Sequence[Row]) -> list[Row]:
+        """Return the first tie group among these rows alone."""
+        groups = tie_groups({row: self._accuracies[row] for row in self.rows if row in rows})
+        return [row for row, group in groups.items() if group == 1]
 
     def confusions(self, row: Row) -> Counter[tuple[int, int]]:
         """Count each (true, predicted) pair of classes, over all seeds."""

@@ -33,10 +33,14 @@ class Row:
     """For a submitted row: how many other versions of the method were tested, but not submitted."""
     qualifier: str = ""
     """Tells the row from another submitter's method of the same name."""
+    shown_as: str = ""
+    place: int = 0
+    """The name that a report's `--methods` gives the row, and its position there."""
+    is_highlighted: bool = False
 
     @property
     def method(self) -> str:
-        return self.first.method + self.qualifier
+        return self.shown_as or self.first.method + self.qualifier
 
     @property
     def title(self) -> str:

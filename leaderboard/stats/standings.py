@@ -25,6 +25,18 @@ class Entrant:
     """Its row on each task that it has a result for, by the task's name."""
 
     @property
+    def first_row(self) -> Row:
+        return next(iter(self.rows.values()))
+
+    @property
+    def place(self) -> int:
+        return self.first_row.place
+
+    @property
+    def is_highlighted(self) -> bool:
+        return any(row.is_highlighted for row in self.rows.values())
+
+    @property
     def is_control(self) -> bool:
         return any(row.first.is_control for row in self.rows.values())
 
@@ -49,6 +61,8 @@ class Standings:
 
     def __init__(self, suite: Suite, tasks: Sequence[Task], boards: Mapping[str, Board]) -> None:
         self.suite, self.tasks = suite, tasks
+        self.omitted = 0
+        """The number of methods that a report's `--methods` leaves out."""
         self.boards = {task.name: boards[task.name] for task in tasks if task.name in boards}
         entrants = (each for each in _entrants(self.boards) if not self._is_extra(each))
         self.entrants = sorted(entrants, key=lambda each: (-len(each.rows), -each.score, each.method))
@@ -68,6 +82,11 @@ class Standings:
             if task.name in self.boards
             else []
         )
+
+    @property
+    def column_names(self) -> list[str]:
+        shown = {name: board.shown_as for name, board in self.boards.items()}
+        return [shown.get(task.name) or task.name for task in self.tasks]
 
     @property
     def protocol_version(self) -> int:
@@ -189,11 +208,12 @@ def _entrants(boards: dict[str, Board]) -> list[Entrant]:
     entrants: dict[tuple[str, str], Entrant] = {}
     for task, board in boards.items():
         for row in board.scored:
-            entrants.setdefault((row.first.method, row.own_code), Entrant(row.first.method)).rows[task] = row
-    counts = Counter(method for method, _ in entrants)
-    for (method, code), entrant in entrants.items():
-        if counts[method] > 1:
-            entrant.method += f" ({next(iter(entrant.rows.values())).entry or f'code {code[:6]}'})"
+            name = row.shown_as or row.first.method
+            entrants.setdefault((row.first.method, row.own_code), Entrant(name)).rows[task] = row
+    counts = Counter(entrant.method for entrant in entrants.values())
+    for (_, code), entrant in entrants.items():
+        if counts[entrant.method] > 1:
+            entrant.method += f" ({entrant.first_row.entry or f'code {code[:6]}'})"
     return list(entrants.values())
 
 

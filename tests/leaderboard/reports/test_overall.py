@@ -10,7 +10,7 @@ import pytest
 import leaderboard
 from leaderboard.collect import load_boards, load_standings
 from leaderboard.reports.overall import verdict
-from leaderboard.reports.plots import accuracy_figure
+from leaderboard.reports.score_plots import accuracy_figure
 from tests.leaderboard.making import right, save_row, save_tasks
 from tests.making import write
 

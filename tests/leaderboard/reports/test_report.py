@@ -18,7 +18,7 @@ import leaderboard
 from leaderboard.collect import load_boards
 from leaderboard.records import RECORD_PATTERN, Record, read, save
 from leaderboard.reports.markup import Table, latex_document
-from leaderboard.reports.site import rerun_commands
+from leaderboard.reports.site.commands import rerun_commands
 from leaderboard.reports.tables import overview_table
 from tests.making import poolbench, write
 

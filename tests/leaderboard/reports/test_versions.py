@@ -4,7 +4,7 @@ import pytest
 
 import leaderboard
 from leaderboard.collect import load_boards, load_standings
-from leaderboard.reports.site import rerun_commands
+from leaderboard.reports.site.commands import rerun_commands
 from tests.leaderboard.making import right, save_row, save_tasks
 
 SECOND = {"protocol_settings": {"lr": 0.001, "batch_size": 8, "version": 2}}

@@ -1,0 +1,1 @@
+"""index.html: one file that needs no server and no network."""
