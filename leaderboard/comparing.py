@@ -16,7 +16,7 @@ def verdicts(boards: Sequence[Board], overall: Sequence[Standings], method: str,
     preferred = [entrant.method for standings in overall for entrant in standings.ranked]
     method, *others = (_label(name, labels, preferred) for name in (method, *others))
     sentences, compared = [], {method}
-    for standings in overall:
+    for standings in (each for each in overall if len(each.tasks) > 1):
         own, rivals = _sides({each.method: each for each in standings.accuracies}, method, others)
         sentences += overall_verdicts(standings, own, rivals) if own and rivals else []
     for board in boards:

@@ -36,7 +36,7 @@ class Learner(nn.Module):
             if self.training:
                 shift = pooled.mean(0)
                 scale = ((pooled - shift).square().mean() + 1e-12).rsqrt()
-                if len(x) == 64:
+                if len(x) >= 16:
                     self.moments = shift.detach(), scale.detach()
             else:
                 shift, scale = self.moments
@@ -51,8 +51,8 @@ class Learner(nn.Module):
         self.optimiser.step()
 
 
-def batches(steps, side, order):
-    for chosen in order.split(64):
+def batches(steps, side, order, size=64):
+    for chosen in order.split(size):
         lengths = side["lengths"][chosen, None]
         time = torch.arange(lengths.max())
         rows = side["rows"][side["starts"][chosen, None] + time.minimum(lengths - 1)]
@@ -77,14 +77,15 @@ def work(path):
         [cls] = [item for item in runpy.run_path(job["method"]).values() if isinstance(item, type)]
     else:
         cls = HoistedReBoF
-    untrained, updates = Learner(cls(steps.shape[1], 128), job["classes"], steps.dtype), -(-len(train["labels"]) // 64)
+    untrained = Learner(cls(steps.shape[1], 128), job["classes"], steps.dtype)
+    updates = -(-len(train["labels"]) // job["batch_size"])
     for rate, first, constant, last in job["stages"]:
         learner = kept.pop(rate) if first else deepcopy(untrained).start()
         for epoch in range(first, last):
             if epoch == constant:
                 kept[rate] = deepcopy(learner)
             order = torch.randperm(len(train["labels"]))
-            for update, batch in enumerate(batches(steps, train, order), epoch * updates):
+            for update, batch in enumerate(batches(steps, train, order, job["batch_size"]), epoch * updates):
                 share = min(1, (update + 1) / 31, (last * updates - update) / ((last - constant) * updates))
                 learner.train().update(*batch, rate * share)
             if (epoch + 1) % job["interval"] == 0 or epoch + 1 == last:

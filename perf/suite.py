@@ -58,6 +58,7 @@ def write_job(record, built, method, folder):
         "steps": steps.to(getattr(torch, choose_precision("auto", "cpu"))),
         "classes": len(built.manifest.classes),
         "stages": stages(record),
+        "batch_size": recipe.batch_size,
         "interval": Schedule(recipe, math.ceil(len(train) / recipe.batch_size)).interval,
     }
     torch.save(job, folder / f"{10**9 - round(1000 * own_seconds(record))} {record.fold} {record.seed}.pt")

@@ -51,7 +51,7 @@ def opening_section(
         for view, view_name in zip(views, view_names, strict=True) if rows else ():
             titled = msgspec.structs.replace(view, title=f"{rows[0].first.collection}: {view.title}")
             if view.plot:
-                figures[f"{slug(name)}-{view_name}"] = partial(_plot, titled, rows)
+                figures[f"{slug(name)}-view-{view_name}"] = partial(_plot, titled, rows)
             elif (table := titled.table(rows)).rows:
                 section.tables.append(replace(table, name=f"{name} {view_name}"))
         if data.quoted:

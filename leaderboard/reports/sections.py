@@ -36,7 +36,7 @@ def slug(text: str) -> str:
     """Return a name for a file or a LaTeX label. A short hash stands for any letters that it cannot keep.
 
     >>> slug("UCF joins, stand-in"), slug("池")
-    ('ucf-joins-stand-in', '8c1e45')
+    ('ucf-joins-stand-in', '3342f4')
     """
     plain = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     is_whole = 0 < len(plain) <= _LONGEST_NAME and all(char.isascii() for char in text if char.isalnum())

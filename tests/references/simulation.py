@@ -81,7 +81,7 @@ def draw_hits(random, tasks, skills, seeds=3, seed_spreads=None):
 class MadeUpRow:
     """As much of a row as the statistics read. Every true class is 1, so a row's hits are its predictions."""
 
-    own_code = entry = status = ""
+    own_code = entry = status = shown_as = ""
 
     def __init__(self, method, hits):
         self.first, self.hits = SimpleNamespace(method=str(method)), hits

@@ -25,6 +25,22 @@ def test_the_paper_protocol_is_the_papers():
     assert recipe("gru", builder="utkinect")[2] == 800 and recipe("rebof", "images") == (1e-3, 128, 100, False)
 
 
+@pytest.mark.parametrize(
+    ("spec", "examples", "expected"),
+    [
+        ("standard", 999, (16, 600)),
+        ("standard", 1000, (64, 200)),
+        ("standard:batch_size=32", 999, (32, 600)),
+        ("standard:patience_updates=50", 999, (16, 50)),
+        ("standard:epochs=5", 999, (64, 200)),
+        ("standard:version=1", 999, (64, 200)),
+    ],
+)
+def test_a_small_training_set_gets_small_batches_and_more_of_them(spec, examples, expected):
+    recipe = parse_protocol(spec).recipe("gru", False, "sequences", "folder", False, examples)
+    assert (recipe.batch_size, recipe.patience_updates) == expected
+
+
 def test_the_paper_protocol_stops_once_training_is_fitted(tmp_path):
     build("folder", **making.feature_folder(tmp_path / "raw", "ab", noise=0.1), frames=4, out=tmp_path / "clips")
     join(tmp_path / "clips", out=tmp_path / "ds")

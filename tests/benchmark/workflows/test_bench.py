@@ -226,7 +226,7 @@ def test_a_build_that_differs_has_its_own_table_and_a_command_for_its_baselines(
     [command] = [line for line in capsys.readouterr().out.splitlines() if "--baselines" in line]
     monkeypatch.setattr("benchmark.workflows.bench.registered", lambda _: ["max"])
     carry_out(command)
-    whole = pd.read_csv(lab / "out/report/overall-2.csv").set_index("method")
+    whole = pd.read_csv(lab / "out/report/lab-2-tasks-overall.csv").set_index("method")
     assert whole.tasks.to_dict() == {"mean": 2, "max": 2} and whole.score.notna().all()
 
 

@@ -40,7 +40,7 @@ def test_reproduce_estimates_first_and_marks_what_is_quoted(tmp_path, capsys):
     assert len(benchmark.reproduce("rebof-figure7", **settings)) == 3
     printed = capsys.readouterr().out
     assert "on MNIST subset, paper:epochs=1 protocol" in printed and "Quoted" in printed and "99.46" in printed
-    assert (tmp_path / "out/report/top-predictions-1.pdf").exists()
+    assert (tmp_path / "out/report/mnist-top-predictions.pdf").exists()
 
 
 def test_an_experiment_can_join_one_of_its_datasets(lab, clips):
@@ -64,6 +64,6 @@ def test_a_users_experiment_takes_its_views_from_the_grid(descriptors, tmp_path,
     assert quoted[1:] == [f"{summary[summary.method.str.startswith('sst')].accuracy_mean.mean():.2f}", "90.00"]
     cell = summary[(summary.method == "vlad:words=2") & summary.dataset.str.contains("hog")].accuracy_mean.item()
     assert next(line.split() for line in lines if line.startswith("hog 2"))[2] == f"{cell:.2f}"
-    assert len(list((tmp_path / "out/report").glob("view-*.png"))) == 3
+    assert len(list((tmp_path / "out/report").glob("*-view-*.png"))) == 3
     with pytest.raises(UserError, match=r"mine\.toml.*methds"):
         benchmark.reproduce(making.write(experiment, text.replace("methods", "methds")))

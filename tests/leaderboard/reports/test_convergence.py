@@ -49,7 +49,7 @@ def test_every_table_marks_the_row_and_says_which_seeds_and_why(results):
         assert [row[0] for row in table.rows if "†" in "".join(row)] == ["slow †"]
         assert CAUSE in table.notes[0] and "sound" not in table.notes[0]
     for table in across[:2]:  # Only the task with such a run is marked.
-        assert [cell[0] for cell in table.rows[1][1:3]] == ["†", "2"]
+        assert [table.rows[1][table.header.index(task)][0] for task in "ab"] == ["†", "2"]
 
 
 def test_a_task_on_which_every_run_converged_has_no_mark(results):
@@ -72,10 +72,9 @@ def test_every_csv_counts_the_seeds(results):
 
 
 def test_a_win_over_an_unconverged_row_says_so(results):
-    assert [f"slow did not converge ({CAUSE})" in line for line in leaderboard.compare(results, "sound")] == [
-        True,
-        False,
-    ]
+    overall, on_a, on_b = leaderboard.compare(results, "sound")
+    assert f"slow did not converge on a ({CAUSE})" in overall and f"slow did not converge ({CAUSE})" in on_a
+    assert "converge" not in on_b
     [standings] = load_standings(results, load_boards(results))
     text = verdict(standings, standings.ranked[:1])
     assert "Beats (1): slow † (+70.0)" in text and text.endswith(f"slow on a ({CAUSE}).")

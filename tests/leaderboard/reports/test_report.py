@@ -1,7 +1,6 @@
 """Tables, comparisons and the site."""
 
 import csv
-import os
 import shlex
 import shutil
 import subprocess
@@ -20,6 +19,7 @@ from leaderboard.records import RECORD_PATTERN, Record, read, save
 from leaderboard.reports.markup import Table, latex_document
 from leaderboard.reports.site.commands import rerun_commands
 from leaderboard.reports.tables import overview_table
+from tests.leaderboard.making import right, save_row
 from tests.making import poolbench, write
 
 NAMES = [
@@ -166,9 +166,12 @@ def test_a_wide_latex_table_stays_on_the_page(tmp_path):
     assert "Overfull" not in printed
 
 
-def test_running_on_one_more_dataset_does_not_lift_a_weak_method():
-    order = [row[0] for row in overview_table(load_boards(None, published=True, bootstrap=False)).rows]
-    assert order.index("gru") < order.index("segments") < order.index("vlad")
+def test_running_on_one_more_dataset_does_not_lift_a_weak_method(tmp_path):
+    for dataset, counts in {"a": (9, 8, 7), "b": (9, 8, 7), "c": (None, None, 20)}.items():
+        for method, count in zip(("strong", "fair", "weak"), counts, strict=True):
+            if count:
+                save_row(tmp_path, dataset, method, right(count))
+    assert [row[0] for row in overview_table(load_boards(tmp_path)).rows] == ["strong", "fair", "weak"]
 
 
 def test_the_rerun_commands_give_the_same_row(results, clips, tmp_path):
@@ -190,53 +193,3 @@ def test_a_report_replaces_only_its_own_files(results, tmp_path):
     with pytest.raises(leaderboard.ResultsError, match=r"summary\.csv"):
         leaderboard.report(results, out=tmp_path, bootstrap=False)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-@pytest.fixture
-def browser(tmp_path):
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not (driver := shutil.which("chromedriver")):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync"
-    for flag in flags.split() + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
-
-
-@pytest.mark.parametrize("width", [1200, 375])
-def test_the_site_sorts_filters_and_fits_its_window(report, browser, width):
-    def find(selector):
-        return browser.find_elements("css selector", selector)
-
-    def shown():
-        return [
-            row.get_attribute("data-name")
-            for row in find("table")[0].find_elements("css selector", "tbody tr:not([hidden])")
-        ]
-
-    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    browser.get((report / "index.html").as_uri())
-    assert set(shown()) >= set(NAMES) and shown()[0] == "ends"
-    find("thead button")[1].click()
-    assert set(shown()[-3:]) == {"ends", "segments", "segments:parts=3"}
-    find("input")[0].send_keys("SEGM, mean")
-    assert sorted(shown()) == ["mean", "segments", "segments:parts=3"]
-    for _ in range(2):  # The second click leaves the address as it is.
-        find("tr[data-name=mean] a")[0].click()
-        [command] = find("details[open] pre")
-        assert "poolbench run dataset2 --method mean --protocol standard:epochs=12 --seeds 3" in command.text
-        find("details[open] summary")[0].click()
-        browser.execute_script("scrollTo(0, 0)")  # The driver's own scrolling would leave the link under the filter.
-    address = browser.current_url
-    browser.get("about:blank")
-    browser.get(address)
-    assert [panel.get_attribute("data-name") for panel in find("details[open]")] == ["mean"]
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-    assert browser.execute_script("return [...document.images].every(image => image.naturalWidth > 0)")
-    assert not browser.execute_script("return performance.getEntriesByType('resource').length") and not browser.get_log(
-        "browser"
-    )

@@ -1,5 +1,7 @@
 """Rows of two versions of the standard protocol never meet."""
 
+import shutil
+
 import pytest
 
 import leaderboard
@@ -32,7 +34,8 @@ def test_each_version_has_its_own_standings(results):
 
 def test_each_version_has_its_own_overview(results, tmp_path, monkeypatch):
     monkeypatch.setattr("leaderboard.reports.assemble.FIGURES", {})
-    leaderboard.report(results, out=tmp_path, quiet=True)
+    without_suite = shutil.copytree(results, tmp_path / "results", ignore=shutil.ignore_patterns("*.suite.json"))
+    leaderboard.report(without_suite, out=tmp_path, quiet=True)
     text = (tmp_path / "summary.md").read_text("utf-8")
     _, second, first = text.split("mean ± std over seeds, standard protocol version ")
     assert second[0] == "2" and "| new" in second and "| old" not in second and first[0] == "1"
@@ -59,12 +62,12 @@ def test_compare_names_the_cause_and_the_remedy(results):
 def test_the_command_that_repeats_a_row_asks_for_its_version(tmp_path, fields, option):
     save_row(tmp_path, "a", "mean", right(5), **fields)
     [board] = load_boards(tmp_path)
-    assert f" --protocol {option} " in rerun_commands(board, board.rows[0])[-1]
+    assert f" --protocol {option} " in rerun_commands(board, board.rows[0])[-2]
 
 
 def test_the_command_for_a_published_row_asks_for_the_form_that_its_baseline_had():
     boards = load_boards(None, published=True, bootstrap=False)
     board = next(each for each in boards if each.key.version == 1 and each.dataset.startswith("Shapes"))
-    commands = {row.method: rerun_commands(board, row)[-1] for row in board.rows}
+    commands = {row.method: rerun_commands(board, row)[-2] for row in board.rows}
     assert "--method transformer:positions=sinusoidal " in commands["transformer"]
     assert "--method gru " in commands["gru"]
