@@ -17,7 +17,7 @@ FAMILIES = frozendict(
             *("mean", "max", "mean-std", "neural-bof", "linear-bof"),
             *("attention", "attentive-probe", "efficient-probe", "netvlad", "nextvlad"),
         ),
-        "Encoders": (),
+        "Encoders": ("bovw", "vlad", "fv", "st-vlad", "sst-vlad", "sst-fv"),
         "Fixed temporal": ("segments", "pyramid", "rank"),
         "Convolutional": ("tcn", "minirocket"),
         "Recurrent": ("rebof", "rebof-feedforward", "gru", "gru-mean", "bigru", "lstm", "mingru"),

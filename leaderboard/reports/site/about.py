@@ -43,7 +43,7 @@ def about(board: Board, task: Task | None) -> About:
         "Dataset": name,
         "Size": _sizes(examples) if examples else "",
         "Source": examples.credit if examples else "",
-        "Download": task.needs if task else "",
+        "Download": task.needs[:1].upper() + task.needs[1:] if task else "",
         "Fingerprint": board.first.fingerprint[:12],
     }
     description = " ".join(task.description.split()) if task else description

@@ -36,7 +36,8 @@ def render_site(sections: list[Section], downloads: list[str]) -> str:
         for task in standings.tasks
         if task.name in standings.boards
     }
-    names = [_name(section, {key: task.name for key, (_, task) in tasks.items()}) for section in sections]
+    short = {board.key: name for standings in overall[:1] for name, board in standings.boards.items()}
+    names = [_name(section, short) for section in sections]
     methods: dict[str, list[tuple[int, Row]]] = {}
     for place, section in enumerate(sections):
         for row in section.board.rows if section.board else ():
@@ -60,7 +61,7 @@ def render_site(sections: list[Section], downloads: list[str]) -> str:
 
 
 def _name(section: Section, tasks: Mapping[BoardKey, str]) -> str:
-    """Return a short heading."""
+    """Return a heading, which is short for the first overall table and its `tasks`."""
     if section.board and section.board.key in tasks:
         return section.board.shown_as or tasks[section.board.key]
     return "Overall" if section.standings and not section.stem else section.title

@@ -51,8 +51,7 @@ def test_the_best_of_each_column_is_bold_and_its_ties_are_underlined(folder):
 def test_every_baseline_has_a_family():
     listed = [name for members in FAMILIES.values() for name in members]
     methods = [resolve(name)[0] for name in registered(GROUP)]
-    assert sorted(listed) == sorted(method.name for method in methods if not method.family)
-    assert {method.family for method in methods} <= {"", *FAMILIES}
+    assert sorted(listed) == sorted(method.name for method in methods if not method.is_control)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
