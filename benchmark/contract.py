@@ -6,7 +6,7 @@ A **pooler** is a `torch.nn.Module` that needs no import from here:
 - `forward(x, mask)` takes `x` of shape (batch, time, in_dim) and a boolean `mask` of shape (batch, time) that is
   True on real steps. Padding is at the end. It returns (batch, out_dim) and leaves its inputs as they were.
 
-Optional: `name`, `citation`, `search_space` (a list of values for each parameter that `--tune` may choose),
+Optional: `name`, `citation`, `family`, `search_space` (a list of values for each parameter that `--tune` may choose),
 `init_from_features(features)`, which gets up to 50,000 training steps as
 (n, in_dim) before training, the fast path that `Stepwise` describes, and two methods that shape training:
 
