@@ -56,6 +56,14 @@ def in_process():
         yield
 
 
+@pytest.fixture(scope="module")
+def as_large():
+    """Toy datasets are small, and would otherwise be trained for three times as many updates."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("benchmark.protocols.protocol.SMALL_SET", 0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def clips(tmp_path_factory, private_caches):
     """Four classes of ragged feature sequences, split by subject."""

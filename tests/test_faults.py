@@ -114,6 +114,7 @@ def test_a_long_run_resumes_from_its_checkpoint(joins, tmp_path, monkeypatch, me
     monkeypatch.setenv("POOLBENCH_CHECKPOINT_SECONDS", "0")
     settings = {"seeds": 1, "protocol": "standard:patience_updates=20,lr=0.003"}
     monkeypatch.setitem(definitions()["standard"].cases[-1].settings, "max_updates", 60)
+    monkeypatch.setattr("benchmark.protocols.protocol.SMALL_SET", 0)
     benchmark.run(joins, method, out=tmp_path / "straight", **settings)
     started, epoch = [], Trainer._epoch
 

@@ -41,6 +41,13 @@ def test_a_small_training_set_gets_small_batches_and_more_of_them(spec, examples
     assert (recipe.batch_size, recipe.patience_updates) == expected
 
 
+def test_a_submission_on_a_small_dataset_is_trained_and_verified_with_its_settings(clips, tmp_path):
+    records = benchmark.run(clips, "mean", protocol="standard:lr=0.01,patience_updates=10", out=tmp_path / "results")
+    [submission] = benchmark.verify(benchmark.submit(tmp_path / "results", out=tmp_path))
+    assert records[0].recipe.batch_size == 16 and submission.claims.scores[0].seeds == 3
+    assert "batch size 16" in protocol_paragraph(load_boards(tmp_path / "results")[0])
+
+
 def test_the_paper_protocol_stops_once_training_is_fitted(tmp_path):
     build("folder", **making.feature_folder(tmp_path / "raw", "ab", noise=0.1), frames=4, out=tmp_path / "clips")
     join(tmp_path / "clips", out=tmp_path / "ds")

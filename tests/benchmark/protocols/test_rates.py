@@ -12,6 +12,8 @@ from datasets_builders import UserError, build
 from leaderboard.records import Probe, save
 from tests.making import outcome, write
 
+pytestmark = pytest.mark.usefixtures("as_large")
+
 QUICK = {"protocol": "standard:patience_updates=10"}
 METHOD = "trn:width=4,segments=2"  # It draws random numbers in training, which a continued probe must keep in step.
 
@@ -60,7 +62,7 @@ def test_a_rate_that_diverges_at_any_stage_never_wins():
 
 
 @pytest.fixture(scope="module")
-def searched(clips, tmp_path_factory, in_process):
+def searched(clips, tmp_path_factory, in_process, as_large):
     """The results folder, two seeds' records, and the rate and number of every epoch that was trained for them."""
     out, trained, epoch = tmp_path_factory.mktemp("searched"), [], Trainer._epoch
     with pytest.MonkeyPatch.context() as patch:

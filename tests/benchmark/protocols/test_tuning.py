@@ -10,7 +10,7 @@ import benchmark
 import leaderboard
 from tests.making import outcome
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "as_large")
 
 
 METHODS = ["mean", "segments:parts=2", "attention"]

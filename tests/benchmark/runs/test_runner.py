@@ -10,7 +10,7 @@ from datasets_builders import UserError, build
 from tests import making
 from tests.making import outcome
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "as_large")
 
 
 @pytest.fixture(scope="module")

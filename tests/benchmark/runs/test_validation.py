@@ -15,7 +15,7 @@ from datasets_builders.store.reader import BuiltDataset
 from leaderboard.recipes import Recipe
 from tests import making
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "as_large")
 
 
 CPU, RECIPE = torch.device("cpu"), Recipe(1e-3, 64)

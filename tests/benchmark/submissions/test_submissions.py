@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import re
+import shlex
 import shutil
 
 import msgspec
@@ -9,9 +11,14 @@ import pytest
 
 import benchmark
 import leaderboard
+from benchmark.submissions.rerun import allowed_difference
 from datasets_builders import UserError
 from leaderboard import submission_format
+from leaderboard.collect import load_boards, load_standings
+from leaderboard.reports.sections import Section
+from leaderboard.reports.site.page import render_site
 from leaderboard.stats.metrics import score
+from tests import making
 from tests.making import LAST, source, write
 
 
@@ -172,7 +179,21 @@ def test_a_report_takes_published_rows_of_its_own_datasets(results, joins, clips
 
 def test_every_committed_submission_verifies():
     rows = [row for submission in benchmark.verify() for row in submission.rows]
-    assert len({row.first.fingerprint for row in rows}) >= 5
+    assert len({row.first.fingerprint for row in rows}) >= 8
+
+
+def test_the_commands_on_the_page_rebuild_a_published_row(data, tmp_path):
+    boards = load_boards(None, published=True)
+    [standings] = load_standings(None, boards)
+    board = standings.boards["pendigits"]
+    [row] = [row for row in board.rows if row.method == "mean"]
+    page = render_site([Section("", [], standings=standings), Section("", [], board=board)], [])
+    [command] = re.findall(r"<pre>(poolbench bench --method mean .*?)</pre>", page)
+    shutil.copytree(data / "pendigits", tmp_path / "data")
+    assert making.poolbench(*shlex.split(command.replace("~", str(tmp_path)))[1:], cwd=tmp_path).returncode == 0
+    [again] = load_boards(tmp_path / "rerun/results")[0].rows
+    assert again.first.fingerprint == row.first.fingerprint
+    assert again.accuracy == pytest.approx(row.accuracy, abs=allowed_difference(len(board.ranking.labels)))
 
 
 def improve(submission, seeds, count):
