@@ -82,7 +82,7 @@ def test_a_run_refuses_operations_that_would_not_repeat(gpu):
     assert torch.are_deterministic_algorithms_enabled() and not torch.is_deterministic_algorithms_warn_only_enabled()
 
 
-def test_a_run_resumes_with_the_devices_generator(clips, tmp_path, monkeypatch, gpu):
+def test_a_run_resumes_with_the_devices_generator(clips, tmp_path, monkeypatch, gpu, as_large):
     monkeypatch.setenv("POOLBENCH_CHECKPOINT_SECONDS", "0")
     settings, started, epoch = QUICK | {"protocol": "standard:patience_updates=4,lr=0.003"}, [], Trainer._epoch
     [straight] = benchmark.run(clips, "attention:hidden=4", out=tmp_path / "straight", **settings)
