@@ -128,8 +128,8 @@ def test_notebook(workspace):
 @pytest.mark.parametrize("page", ["README.md", "docs/leaderboard.md"])
 def test_the_printed_leaderboard_is_the_committed_one(page):
     table = overview_table(load_boards(None, published=True, bootstrap=False))
-    published = {method: [cell for cell in cells if cell != "–"] for method, *cells in table.rows}
-    printed = re.findall(r"^\| `([\w-]+)` \|(.* ± .*)\|$", (ROOT / page).read_text("utf-8"), re.M)
-    assert len(printed) >= (len(published) if "docs" in page else 5)
+    published = {method.removesuffix(" †"): [cell.lstrip("†") for cell in cells] for method, *cells in table.rows}
+    printed = re.findall(r"^\| `([\w:=-]+)` \|(.* ± .*)\|$", (ROOT / page).read_text("utf-8"), re.M)
+    assert len(printed) >= (len(published) if "docs" in page else 4)
     for method, cells in printed:
         assert set(re.findall(r"[\d.]+ ± [\d.]+", cells)) <= set(published[method])

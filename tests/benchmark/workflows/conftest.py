@@ -15,6 +15,7 @@ def lab(tmp_path, monkeypatch, fresh_cache, in_process):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(submission_format, "PUBLISHED", tmp_path / "published")
     monkeypatch.setattr("leaderboard.reports.assemble.FIGURES", {})
+    monkeypatch.setattr("leaderboard.reports.assemble.OVERALL_FIGURES", {})
     monkeypatch.setattr(stress, "MOST_EXAMPLES", 2)
     monkeypatch.setattr(latency_memory.measure_costs.__wrapped__, "__defaults__", ((4,),))
     return tmp_path

@@ -49,7 +49,7 @@ def test_the_score_is_the_mean_over_tasks_and_report_gives_the_same_table(lab):
     assert overall.score.to_dict() == pytest.approx(summary.groupby("method").accuracy_mean.mean().to_dict())
     assert set(overall.tasks) == {3}
     shutil.rmtree(lab / "cache")
-    leaderboard.report("out/results", out="again", quiet=True)
+    leaderboard.report("out/results", out="again", highlight="mean,max", quiet=True)
     for name in ("overall.csv", "main-table.tex"):
         assert (lab / "again" / name).read_bytes() == (lab / "out/report" / name).read_bytes()
 
