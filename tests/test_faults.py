@@ -79,7 +79,7 @@ def test_killed_builds(tmp_path, fresh_cache):
 @on_linux
 def test_killed_runs(joins, tmp_path, monkeypatch):
     monkeypatch.setenv("POOLBENCH_CHECKPOINT_SECONDS", "0.05")
-    methods = "-m", "trn:width=8,segments=2", "--protocol", "standard:patience_updates=10,lr=0.003"
+    methods = "-m", "trn:width=8,segments=2", "--protocol", "standard:patience_updates=10,batch_size=16"
     arguments = "run", joins, *methods, "--seeds", 2, "--out", tmp_path / "results"
     seconds, expected = timed(*arguments), outcomes(tmp_path / "results")
     for number in range(KILLS):

@@ -1,5 +1,6 @@
 """Read a protocol's TOML file, and choose its settings for a method and a dataset. See docs/protocols.md."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -66,8 +67,10 @@ class Protocol:
         require(not unused, f"The {self.name} protocol has no {unused} for {method}. {remedy}")
         implied: dict[str, Any] = {"until_fitted": False} if "epochs" in self.changed else {}
         implied |= {"probe_updates": 0} if self.changed.keys() & {"epochs", "lr"} else {}
-        is_small = 0 < examples < SMALL_SET and "epochs" not in self.changed
-        return Recipe(**case.settings | (case.small_sets if is_small else {}) | implied | self.changed)
+        small = case.small_sets if 0 < examples < SMALL_SET and "epochs" not in self.changed else {}
+        if small and self.changed.get("patience_updates", math.inf) < small["patience_updates"]:
+            small = {"batch_size": small["batch_size"]}  # Long probes would defeat a wish for a short run.
+        return Recipe(**case.settings | small | implied | self.changed)
 
 
 def parse_protocol(spec: str, epochs: int | None = None, tune: int | None = None) -> Protocol:

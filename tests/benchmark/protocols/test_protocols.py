@@ -28,17 +28,18 @@ def test_the_paper_protocol_is_the_papers():
 @pytest.mark.parametrize(
     ("spec", "examples", "expected"),
     [
-        ("standard", 999, (16, 600)),
-        ("standard", 1000, (64, 200)),
-        ("standard:batch_size=32", 999, (32, 600)),
-        ("standard:patience_updates=50", 999, (16, 50)),
-        ("standard:epochs=5", 999, (64, 200)),
-        ("standard:version=1", 999, (64, 200)),
+        ("standard", 999, (16, 600, 300)),
+        ("standard", 1000, (64, 200, 100)),
+        ("standard:batch_size=32", 999, (32, 600, 300)),
+        ("standard:patience_updates=50", 999, (16, 50, 100)),
+        ("standard:patience_updates=900", 999, (16, 900, 300)),
+        ("standard:epochs=5", 999, (64, 200, 0)),
+        ("standard:version=1", 999, (64, 200, 0)),
     ],
 )
 def test_a_small_training_set_gets_small_batches_and_more_of_them(spec, examples, expected):
     recipe = parse_protocol(spec).recipe("gru", False, "sequences", "folder", False, examples)
-    assert (recipe.batch_size, recipe.patience_updates) == expected
+    assert (recipe.batch_size, recipe.patience_updates, recipe.probe_updates) == expected
 
 
 def test_a_submission_on_a_small_dataset_is_trained_and_verified_with_its_settings(clips, tmp_path):
