@@ -12,7 +12,7 @@ from leaderboard.stats.boards import Board
 from leaderboard.stats.comparability import BoardKey
 from leaderboard.stats.ranking import Ranking
 from leaderboard.stats.rows import Row
-from leaderboard.stats.standings import Standings
+from leaderboard.stats.standings import Standings, task_names
 
 type Names = str | Sequence[str]
 
@@ -40,7 +40,7 @@ def select(
     """Return the boards and standings of the chosen methods and datasets. Ranks and ties are then among those alone."""
     if not (methods or datasets or highlight):
         return boards, overall
-    tasks = {board.key: name for standings in overall for name, board in standings.boards.items()}
+    tasks = task_names(overall)
     if chosen := parse_choices(datasets):
         boards = _choose_boards(boards, [tasks.get(board.key, "") for board in boards], chosen)
     for choice in parse_choices(highlight):
@@ -98,7 +98,7 @@ def _choose_rows(boards: Sequence[Board], choices: Sequence[Choice]) -> list[Boa
 
 
 def _narrowed(standings: Standings, boards: Sequence[Board], drops_tasks: bool) -> Standings:
-    names = {board.key: name for name, board in standings.boards.items()}
+    names = task_names([standings])
     found = {names[board.key]: board for board in boards if board.key in names}
     tasks = {task.name: task for task in standings.tasks}
     narrow = Standings(standings.suite, [tasks[name] for name in (found if drops_tasks else tasks)], found)

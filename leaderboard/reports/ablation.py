@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from leaderboard.reports.convergence import convergence_notes, mark_name
+from leaderboard.reports.convergence import mark_name
 from leaderboard.reports.markup import Table, difference_cells
+from leaderboard.reports.overall import unconverged_notes
 from leaderboard.reports.tables import mean_and_std
 from leaderboard.stats.boards import Board
 from leaderboard.stats.ranking import Difference, differences
@@ -63,7 +64,7 @@ def _table(
     ]
     caption = f"Variants of {name} on {place}. Differences from the first row are in points, paired by example and "
     caption += "seed. p is corrected for the number of variants."
-    notes = convergence_notes((f"{each.method} on {task}", row) for each in entrants for task, row in each.rows.items())
+    notes = unconverged_notes(entrants)
     table = Table(caption, ["Method", *(title for title, _ in columns)], body, notes, name=f"ablation-{name}")
     table.highlighted = {line for line, each in enumerate(entrants) if each.is_highlighted}
     return table

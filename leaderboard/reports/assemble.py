@@ -15,7 +15,7 @@ from leaderboard.reports.sections import Section, distinct_slugs
 from leaderboard.reports.site.page import render_site
 from leaderboard.reports.tables import further_tables, main_tables, overview_table
 from leaderboard.stats.boards import Board, by_version, summary_frame
-from leaderboard.stats.standings import Standings
+from leaderboard.stats.standings import Standings, task_names
 from leaderboard.writing import write_folder
 lazy from leaderboard.reports.plot_style import render
 lazy from leaderboard.reports.plots import FIGURES
@@ -32,7 +32,7 @@ def make_report(
     sections, summary = _board_sections(boards, overall), summary_frame(boards)
     opening = [*filter(None, [first]), *_overall_sections(overall)]
     shown = opening if first else sections + opening
-    in_suites = {board.key for standings in overall for board in standings.boards.values()}
+    in_suites = task_names(overall)
     if not first and len(others := [board for board in boards if board.key not in in_suites]) > 1:
         overview = Section("Overview", list(map(overview_table, by_version(others))))
         sections.insert(len(boards) - len(others), overview)
@@ -45,7 +45,7 @@ def make_report(
 
 def _board_sections(boards: Sequence[Board], overall: Sequence[Standings]) -> list[Section]:
     """A suite's tasks come first, in its order."""
-    tasks = {board.key: name for standings in overall for name, board in standings.boards.items()}
+    tasks = task_names(overall)
     boards = sorted(boards, key=lambda board: [*tasks, board.key].index(board.key))
     words = [
         (tasks.get(key, board.dataset), key.protocol, f"v{key.version}", key.fingerprint[:6], key.features[:6])

@@ -43,7 +43,7 @@ def main_table(standings: Standings) -> Table:
 
 def overall_notes(standings: Standings) -> list[str]:
     entrants = standings.entrants
-    notes = _unconverged(entrants) + [
+    notes = unconverged_notes(entrants) + [
         f"{each.method} on {task}: {len(row.failed | row.unfinished)} seed(s) failed or did not finish."
         for each in entrants
         for task, row in each.rows.items()
@@ -58,7 +58,7 @@ def _marked(entrant: Entrant) -> str:
     return mark_name(entrant.title, entrant.rows.values())
 
 
-def _unconverged(entrants: Iterable[Entrant]) -> list[str]:
+def unconverged_notes(entrants: Iterable[Entrant]) -> list[str]:
     return convergence_notes((f"{each.method} on {task}", row) for each in entrants for task, row in each.rows.items())
 
 
@@ -91,7 +91,7 @@ def verdict(standings: Standings, judged: Sequence[Entrant]) -> str:
         if any(len(row.seeds) < 2 for row in entrant.rows.values()):
             lines.append("  It has only one seed on a task, so its seed noise is unknown.")
     is_compared = any(entrant in standings.accuracies for entrant in judged)
-    lines += _unconverged(ranked if is_compared else (each for each in judged if each in ranked))
+    lines += unconverged_notes(ranked if is_compared else (each for each in judged if each in ranked))
     return "\n".join(map(one_line, lines))
 
 

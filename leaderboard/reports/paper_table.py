@@ -1,7 +1,6 @@
 """main-table.tex: a suite's methods by its tasks, grouped by family, for a two-column paper."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import stdev
 
 from leaderboard.labels import Label
 from leaderboard.reports.convergence import mark_name, mark_number
@@ -74,7 +73,7 @@ def _by_family(entrants: Sequence[Entrant]) -> list[Entrant]:
 
 
 def _cell(row: Row) -> str:
-    spread = f"±{stdev(row.percentages()):.1f}" if len(row.seeds) > 1 else ""
+    spread = f"±{row.values['accuracy_std']:.1f}" if len(row.seeds) > 1 else ""
     return mark_number(f"{row.accuracy:.1f}{spread}", [row])
 
 

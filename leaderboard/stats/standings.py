@@ -10,6 +10,7 @@ from statistics import fmean
 import pandas as pd
 
 from leaderboard.stats.boards import Board, by_version
+from leaderboard.stats.comparability import BoardKey
 from leaderboard.stats.intervals import Accuracy, average, shared_bootstraps
 from leaderboard.stats.ranking import Difference, differences, tie_groups
 from leaderboard.stats.rows import CONTROL_MARK, Row
@@ -165,6 +166,11 @@ class Standings:
         columns += ["is_control", "is_published", "unconverged_seeds", "unconverged", "protocol_version"]
         columns += [f"{task.name}_accuracy" for task in self.tasks]
         return pd.DataFrame(lines, columns=columns)
+
+
+def task_names(overall: Sequence[Standings]) -> dict[BoardKey, str]:
+    """Return the name of the task that each board stands for, in the tables' order."""
+    return {board.key: name for standings in overall for name, board in standings.boards.items()}
 
 
 def make_standings(suite: Suite, boards: Sequence[Board]) -> list[Standings]:

@@ -18,6 +18,7 @@ from leaderboard.reports.verdicts import board_verdicts, overall_verdicts
 from leaderboard.stats.boards import Board
 from leaderboard.stats.comparability import BoardKey
 from leaderboard.stats.rows import Row
+from leaderboard.stats.standings import task_names
 
 MOST_COMPARED = 48
 """The page holds a verdict for each pair of this many of a table's best methods, since pairs grow with the square."""
@@ -36,7 +37,7 @@ def render_site(sections: list[Section], downloads: list[str]) -> str:
         for task in standings.tasks
         if task.name in standings.boards
     }
-    short = {board.key: name for standings in overall[:1] for name, board in standings.boards.items()}
+    short = task_names(overall[:1])
     names = [_name(section, short) for section in sections]
     methods: dict[str, list[tuple[int, Row]]] = {}
     for place, section in enumerate(sections):
